@@ -1,0 +1,1 @@
+"""Takes episodes from robots and makes them durable."""

@@ -1,0 +1,1 @@
+"""Measures episodes: a pure function of an episode and a robot profile."""

@@ -1,0 +1,1 @@
+"""What people run: the command line, readers, exports, evaluation and simulation."""

@@ -1,0 +1,3 @@
+from fleetsift.cli.main import main
+
+main()
