@@ -46,7 +46,9 @@ def check_size(size: int) -> None:
 
 def to_message(episode: Episode) -> pb.Episode:
     validate(episode)
-    message = pb.Episode(success=episode.success, tags=episode.tags, **{key: getattr(episode, key) for key in LABELS})
+    message = pb.Episode(tags=episode.tags, **{key: getattr(episode, key) for key in LABELS})
+    if episode.success is not None:
+        message.success = episode.success
     if episode.started_at is not None:
         message.started_at_us = (episode.started_at - _EPOCH) // _MICROSECOND
     write_array(message.time, episode.time, "time")
