@@ -1,0 +1,225 @@
+"""A connection to a gateway: one attempt at each call, with errors that say whether to try again."""
+
+from __future__ import annotations
+
+import ipaddress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from fleetsift_api.v1 import curator_pb2, curator_pb2_grpc, episode_pb2, ingest_pb2, ingest_pb2_grpc
+from fleetsift_client.episode import Video
+from fleetsift_client.errors import FleetsiftError
+
+CHUNK_BYTES = 1 << 20
+CALL_TIMEOUT_S = 30.0
+STREAM_TIMEOUT_S = 3600.0
+
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+_OPTIONS = (
+    # Pings find a link that died silently, long before TCP would.
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.keepalive_timeout_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 5_000),
+    ("grpc.max_receive_message_length", 64 << 20),
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+Pace = Callable[[int], None]
+"""Called with the size of each chunk before it is sent. It may sleep, to limit bandwidth."""
+
+
+class GatewayError(FleetsiftError):
+    """A call failed, or an episode was refused. proto/fleetsift_api/v1/ingest.proto explains the codes."""
+
+    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+    @property
+    def final(self) -> bool:
+        """The fault is in what was sent, so sending it again cannot help."""
+        return self.code is grpc.StatusCode.INVALID_ARGUMENT
+
+    @property
+    def needs_credential(self) -> bool:
+        return self.code in (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """Where a gateway is, and how to prove who we are. TLS is used everywhere but on loopback, and there with `ca`."""
+
+    address: str
+    token: str = field(default="", repr=False)
+    ca: Path | None = None
+    """The authority that signed the gateway's certificate. None: the public authorities."""
+    cert: Path | None = None
+    key: Path | None = None
+    plaintext: bool = False
+    """Use no TLS off loopback either, as inside a service mesh."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of one episode: acknowledged with a digest, or refused."""
+
+    episode_id: str
+    digest: str
+    error: GatewayError | None
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Gateway:
+    """Safe to share between threads."""
+
+    def __init__(self, remote: Remote) -> None:
+        self.address = remote.address
+        token = remote.token.strip()
+        if not (token.isascii() and token.isprintable()):
+            raise FleetsiftError("the token holds characters that no token has")
+        self._metadata = (("authorization", f"Bearer {token}"),) if token else ()
+        self._channel = _open_channel(remote)
+        self._ingest = ingest_pb2_grpc.IngestServiceStub(self._channel)
+        self.curator = curator_pb2_grpc.CuratorServiceStub(self._channel)
+
+    def __enter__(self) -> Gateway:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Also cancels the calls in progress."""
+        self._channel.close()
+
+    def call(self, method: Callable[..., Any], request: object, timeout_s: float = CALL_TIMEOUT_S) -> Any:
+        """Make a call with one response, such as `gateway.call(gateway.curator.Status, StatusRequest())`."""
+        with self._translating():
+            return method(request, metadata=self._metadata, timeout=timeout_s)
+
+    def stream(self, method: Callable[..., Any], request: object) -> Iterator[Any]:
+        """Make a call with a stream of responses."""
+        with self._translating():
+            call = method(request, metadata=self._metadata, timeout=STREAM_TIMEOUT_S)
+            try:
+                yield from call
+            finally:
+                call.cancel()
+
+    def upload(self, episodes: Iterable[bytes], pace: Pace | None = None) -> Iterator[Outcome]:
+        """Stream encoded episodes, whose videos are already uploaded, and yield the outcome of each in order.
+
+        `episodes` is read on another thread. If this raises, those with no outcome must be sent again.
+        """
+        requests = _Requests(request for episode in episodes for request in _episode_chunks(episode, pace))
+        with requests.raising():
+            for response in self.stream(self._ingest.Upload, requests):
+                refusal = response.refusal
+                error = GatewayError(_CODES[refusal.code], refusal.message) if response.HasField("refusal") else None
+                yield Outcome(response.episode_id, response.digest, error)
+
+    def upload_media(self, video: Video, pace: Pace | None = None) -> None:
+        """Send the file at `video.path`, from where an earlier attempt broke off."""
+        if video.path is None:
+            raise FleetsiftError(f"the video {video.sha256} has no file to send")
+        media = episode_pb2.Media(sha256=video.sha256, size=video.size)
+        state = self.call(self._ingest.StatMedia, ingest_pb2.StatMediaRequest(media=media))
+        if not state.complete:
+            requests = _Requests(_media_chunks(video.path, media, state.offset, pace))
+            with requests.raising():
+                self.call(self._ingest.UploadMedia, requests, STREAM_TIMEOUT_S)
+
+    def lookup(self, receipts: Sequence[tuple[str, str]], standing: bool = False) -> list[curator_pb2.Feedback]:
+        """What became of at most 1,000 episodes, each given as (id, digest of its acknowledgement)."""
+        asked = [curator_pb2.Receipt(episode_id=episode_id, digest=digest) for episode_id, digest in receipts]
+        return list(
+            self.call(self.curator.Lookup, curator_pb2.LookupRequest(receipts=asked, standing=standing)).feedback
+        )
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except grpc.RpcError as error:
+            raise GatewayError(error.code(), f"{self.address}: {error.details()}") from None
+
+
+class _Requests:
+    """A request stream. gRPC would log an error from it and report UNKNOWN; this hands it to the caller instead."""
+
+    def __init__(self, requests: Iterator[Any]) -> None:
+        self._requests = requests
+        self._error: Exception | None = None
+
+    def __iter__(self) -> _Requests:
+        return self
+
+    def __next__(self) -> Any:
+        try:
+            return next(self._requests)
+        except StopIteration:
+            raise
+        except Exception as error:
+            self._error = error
+            raise StopIteration from None
+
+    @contextmanager
+    def raising(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            if self._error:
+                raise self._error
+
+
+def _episode_chunks(episode: bytes, pace: Pace | None) -> Iterator[ingest_pb2.UploadRequest]:
+    size = _chunk_size(pace)
+    for start in range(0, len(episode) or 1, size):
+        chunk = episode[start : start + size]
+        if pace:
+            pace(len(chunk))
+        yield ingest_pb2.UploadRequest(chunk=chunk, last=start + size >= len(episode))
+
+
+def _media_chunks(
+    path: Path, media: episode_pb2.Media, offset: int, pace: Pace | None
+) -> Iterator[ingest_pb2.UploadMediaRequest]:
+    with path.open("rb") as file:
+        if (size := path.stat().st_size) != media.size:
+            raise GatewayError(grpc.StatusCode.INVALID_ARGUMENT, f"{path} has {size} bytes now, not {media.size}")
+        yield ingest_pb2.UploadMediaRequest(media=media, offset=offset)
+        file.seek(offset)
+        while chunk := file.read(_chunk_size(pace)):
+            if pace:
+                pace(len(chunk))
+            yield ingest_pb2.UploadMediaRequest(chunk=chunk)
+
+
+def _chunk_size(pace: Pace | None) -> int:
+    """Small under a bandwidth limit, so that the link sees no bursts."""
+    return CHUNK_BYTES // 16 if pace else CHUNK_BYTES
+
+
+def _open_channel(remote: Remote) -> grpc.Channel:
+    host, _, port = remote.address.rpartition(":")
+    if not host or not port.isdecimal() or "/" in host:
+        raise FleetsiftError(f"{remote.address!r} is not a gateway address: expected HOST:PORT")
+    if (remote.cert is None) != (remote.key is None):
+        raise FleetsiftError("a client certificate and its key go together: give both")
+    if remote.plaintext or (is_loopback(host) and not remote.ca and not remote.cert):
+        return grpc.insecure_channel(remote.address, _OPTIONS)
+    ca, key, cert = (path.read_bytes() if path else None for path in (remote.ca, remote.key, remote.cert))
+    return grpc.secure_channel(remote.address, grpc.ssl_channel_credentials(ca, key, cert), _OPTIONS)

@@ -1,0 +1,113 @@
+"""Every setting of the services, declared once. Each is read from FLEETSIFT_<NAME>; docs/settings.md lists them."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from fleetsift_client.errors import FleetsiftError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FLEETSIFT_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
+
+    host: str = "127.0.0.1"
+    """The address to listen on."""
+    port: int = Field(7400, ge=0, le=65535)
+    """The gRPC port. 0 takes a free one."""
+    http_port: int = Field(7401, ge=0, le=65535)
+    """The port of health checks, metrics and the console. 0 takes a free one."""
+    data_dir: Path = Path("fleetsift-data")
+    """Where the log, catalog and bucket are kept when no server is set for them."""
+    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    """The least severity that is logged."""
+    drain_s: float = Field(20, ge=0)
+    """How long calls in progress may take to finish after SIGTERM."""
+
+    tls_cert: Path | None = None
+    """The certificate chain to serve, as PEM."""
+    tls_key: Path | None = None
+    """Its private key."""
+    tls_client_ca: Path | None = None
+    """Demand a client certificate signed by this authority on the gRPC port."""
+    tls_ca: Path | None = None
+    """Use TLS to call the scorer and curator, and trust this authority."""
+    behind_proxy: bool = False
+    """A proxy or service mesh ends TLS, so serve plain text. Credentials are then always required."""
+    require_tokens: bool = False
+    """Require credentials on loopback too."""
+    token_refresh_s: float = Field(10, gt=0)
+    """How often credentials are read from the catalog: the revocation delay."""
+
+    episodes_per_s: float = Field(200, gt=0)
+    """The sustained rate at which one robot may send episodes, per ingest replica. It may burst 10 seconds' worth."""
+    streams_per_robot: int = Field(8, ge=1)
+    """Open upload streams per robot, per ingest replica."""
+    max_streams: int = Field(4096, ge=1)
+    """Open upload streams per ingest replica."""
+
+    kafka: str = ""
+    """Bootstrap servers, separated by commas. Unset: a log in the data folder."""
+    kafka_topic: str = "fleetsift.episodes"
+    """The topic, and the name of the curators' consumer group."""
+    kafka_partitions: int = Field(12, ge=1)
+    """Partitions of a topic that `fleetsift setup` creates: the most workers that can share it."""
+    kafka_replicas: int = Field(3, ge=1)
+    """Its replication factor. From 3 up, two replicas must be in sync."""
+    kafka_session_s: float = Field(30, ge=6)
+    """How long a dead worker holds its partitions."""
+    kafka_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    """Kafka's security protocol."""
+    kafka_ca: Path | None = None
+    """The authority that signed the brokers' certificates. Unset: the system's."""
+    kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    """The SASL mechanism."""
+    kafka_username: str = ""
+    """The SASL user."""
+    kafka_password: SecretStr = SecretStr("")
+    """The SASL password."""
+
+    catalog: SecretStr = SecretStr("")
+    """A postgresql:// URL; add ?sslmode=verify-full&sslrootcert=FILE for TLS. Unset: SQLite in the data folder."""
+
+    bucket: str = ""
+    """s3://bucket or s3://bucket/prefix, or a folder. Unset: bucket/ in the data folder."""
+    s3_endpoint: str = "https://s3.amazonaws.com"
+    """The S3 server's URL."""
+    s3_region: str = "us-east-1"
+    """The bucket's region."""
+    s3_access_key: str = ""
+    """Unset: AWS_ACCESS_KEY_ID and its companions if they are set, else anonymous."""
+    s3_secret_key: SecretStr = SecretStr("")
+    """The access key's secret."""
+    s3_workload_identity: bool = False
+    """Take credentials from the cloud's identity service. Only then is a metadata address contacted."""
+    s3_ca: Path | None = None
+    """The authority that signed the S3 server's certificate. Unset: the system's."""
+
+    scorer: str = ""
+    """The scorer's gRPC target, such as dns:///scorer:7400. The curator role needs it."""
+    scorer_token: SecretStr = SecretStr("")
+    """The secret that the scorer demands and the curator sends. Required off loopback."""
+    curator: str = ""
+    """The curator's gRPC target, to which ingest passes on status, feedback and release calls."""
+    robots: Path | None = None
+    """A folder of your own robot profiles."""
+    policy: str = ""
+    """A policy file, read again whenever it changes, or `paper`. Unset: the default policy."""
+    workers: int = Field(1, ge=0)
+    """Workers per curator process. With 0 it only selects, publishes and serves."""
+    release_interval_s: float = Field(3600, ge=0)
+    """How often cohorts that have changed are released. 0: only on request."""
+
+
+def load_settings(**flags: Any) -> Settings:
+    """Read the environment. Flags that are not None win over it."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        faults = (f"FLEETSIFT_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
+        raise FleetsiftError("; ".join(faults)) from None

@@ -1,0 +1,166 @@
+"""Sends episodes that are safe elsewhere, such as in files, so that a failure can simply be reported."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+from fleetsift_api.v1 import curator_pb2
+from fleetsift_client import codec
+from fleetsift_client.backoff import delays
+from fleetsift_client.episode import Episode, Video
+from fleetsift_client.errors import MalformedEpisode
+from fleetsift_client.gateway import Gateway, GatewayError
+
+T = TypeVar("T")
+
+PATIENCE_S = 60.0
+"""How long a gateway that has answered may then stay unavailable."""
+_BATCH_EPISODES = 512
+_BATCH_BYTES = 32 << 20
+_BATCH_VIDEOS = 16
+_LOOKUP_EPISODES = 1000
+
+
+@dataclass(slots=True)
+class _Parcel:
+    name: str
+    data: bytes
+    videos: list[Video]
+
+
+class Push:
+    """One run of uploads. An episode that is refused is reported through `note`, and the rest go on."""
+
+    def __init__(self, gateway: Gateway, note: Callable[[str], None]) -> None:
+        self._gateway, self._note = gateway, note
+        self._answered = False
+        self.acknowledged: dict[tuple[str, str], str] = {}
+        """Names by (episode id, digest)."""
+        self.sent = self.failed = self.defective = 0
+
+    def send(self, episodes: Iterable[Episode], done_with: Callable[[Video], None] = lambda _: None) -> None:
+        """Send in batches, reading the next while one is under way."""
+        with ThreadPoolExecutor(1) as sender:
+            sending: Future[None] | None = None
+            for batch in _batches(self._parcels(episodes)):
+                if sending:
+                    sending.result()
+                sending = sender.submit(self._send_batch, batch, done_with)
+            if sending:
+                sending.result()
+
+    def scored(self) -> Iterator[str]:
+        """Yield the name of each acknowledged episode once the curator has dealt with it."""
+        receipts = list(self.acknowledged)
+        for start in range(0, len(receipts), _LOOKUP_EPISODES):
+            yield from self._await(receipts[start : start + _LOOKUP_EPISODES])
+
+    def summary(self, waited: bool) -> str:
+        sent = f"Sent {self.sent} episode{'' if self.sent == 1 else 's'} to {self._gateway.address}"
+        return f"{sent}. All are stored; {self.defective} with defects." if waited else f"{sent}."
+
+    def _parcels(self, episodes: Iterable[Episode]) -> Iterator[_Parcel]:
+        for episode in episodes:
+            name = episode.source or episode.id
+            try:
+                yield _Parcel(name, codec.encode(episode), list(episode.videos.values()))
+            except MalformedEpisode as error:
+                self._fail(name, error)
+
+    def _send_batch(self, batch: list[_Parcel], done_with: Callable[[Video], None]) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            whole = list(pool.map(self._send_videos, batch)) if any(parcel.videos for parcel in batch) else None
+        unsent = [parcel for index, parcel in enumerate(batch) if whole is None or whole[index]]
+        while unsent:
+            self._persist(partial(self._attempt, unsent))
+        for parcel in batch:
+            for video in parcel.videos:
+                done_with(video)
+
+    def _send_videos(self, parcel: _Parcel) -> bool:
+        try:
+            for video in parcel.videos:
+                self._persist(partial(self._gateway.upload_media, video))
+        except GatewayError as error:
+            if not error.final:
+                raise
+            self._fail(parcel.name, error)
+            return False
+        return True
+
+    def _attempt(self, unsent: list[_Parcel]) -> None:
+        """Send once, and remove from `unsent` what needs no further attempt. Raises only if that is nothing."""
+        parcels, settled, obstacle = list(unsent), set[int](), None
+        try:
+            for index, outcome in enumerate(self._gateway.upload([parcel.data for parcel in parcels])):
+                self._answered = True
+                if outcome.error is None:
+                    self.sent += 1
+                    self.acknowledged[outcome.episode_id, outcome.digest] = parcels[index].name
+                elif outcome.error.final:
+                    self._fail(parcels[index].name, outcome.error)
+                else:
+                    obstacle = outcome.error
+                    continue
+                settled.add(index)
+        except GatewayError as error:
+            obstacle = error
+        unsent[:] = [parcel for index, parcel in enumerate(parcels) if index not in settled]
+        if obstacle and not settled:
+            raise obstacle
+        if obstacle:
+            time.sleep(0.5)
+
+    def _await(self, receipts: list[tuple[str, str]]) -> Iterator[str]:
+        waits, said = delays(0.02, 0.25), time.monotonic()
+        while receipts:
+            answers = self._persist(partial(self._gateway.lookup, receipts))
+            pending = []
+            for receipt, answer in zip(receipts, answers, strict=True):
+                if answer.state == curator_pb2.STATE_PENDING:
+                    pending.append(receipt)
+                    continue
+                if answer.state == curator_pb2.STATE_QUARANTINED:
+                    self._fail(self.acknowledged[receipt], f"quarantined: {answer.detail}")
+                self.defective += bool(answer.problems)
+                yield self.acknowledged[receipt]
+            if receipts := pending:
+                time.sleep(next(waits))
+                if time.monotonic() - said > PATIENCE_S:
+                    self._note("Still waiting for the curator. The episodes are safe, so you may stop this command.")
+                    said = time.monotonic()
+
+    def _persist(self, call: Callable[[], T]) -> T:
+        """Retry through a restart. An address that has never answered is more likely wrong, so it gets less time."""
+        started, waits = time.monotonic(), delays(0.1, 2.0)
+        while True:
+            try:
+                result = call()
+            except GatewayError as error:
+                patience_s = PATIENCE_S if self._answered else 3.0
+                if error.final or error.needs_credential or time.monotonic() - started > patience_s:
+                    raise
+                time.sleep(next(waits))
+            else:
+                self._answered = True
+                return result
+
+    def _fail(self, name: str, cause: object) -> None:
+        self.failed += 1
+        self._note(f"{name}: {cause}")
+
+
+def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
+    batch: list[_Parcel] = []
+    size = videos = 0
+    for parcel in parcels:
+        batch.append(parcel)
+        size, videos = size + len(parcel.data), videos + len(parcel.videos)
+        if len(batch) >= _BATCH_EPISODES or size >= _BATCH_BYTES or videos >= _BATCH_VIDEOS:
+            yield batch
+            batch, size, videos = [], 0, 0
+    if batch:
+        yield batch
