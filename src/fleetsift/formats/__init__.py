@@ -1,0 +1,1 @@
+"""Reading recordings from the files that people have. `read.Reader` is the way in."""

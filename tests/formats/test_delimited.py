@@ -1,0 +1,108 @@
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from fleetsift.formats.delimited import parse_instants, read_delimited
+from fleetsift_client.errors import FleetsiftError
+
+CLEAN = "id,x,y,ok\n007,0.5,1200.25,true\n008,-0.25,3,false\n"
+EXPECTED = {"id": ["007", "008"], "x": [0.5, -0.25], "y": [1200.25, 3.0], "ok": [True, False]}
+SAVED = {
+    "clean": CLEAN,
+    "mark and windows line ends": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac line ends": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned with spaces": CLEAN.replace(",", "   "),
+    "space after comma": CLEAN.replace(",", ", "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "thousands points": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+    "thousands commas": CLEAN.replace("1200.25", '"1,200.25"'),
+    "thousands spaces": CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1\u00a0200"),
+    "typographic minus": CLEAN.replace("-", "\u2212"),
+    "title": "Pouring, day 2\n\n" + CLEAN,
+    "padded title": "Pouring,,,\nRows,2,,\n,,,\n" + CLEAN,
+    "group names": "run,pose,pose,run\n" + CLEAN,
+    "units": CLEAN.replace("ok\n", "ok\n,m,m,\n"),
+    "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("true\n", "true\n\n   \n,,,\n") + ",,,\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "totals": CLEAN + "Total,0.25,1203.25,\n",
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "booleans": CLEAN.replace("true", "tRUE"),
+}
+
+
+def read(tmp_path, content, **options):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_delimited(path, **options)
+
+
+@pytest.mark.parametrize("how", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, how):
+    assert read(tmp_path, SAVED[how], text_columns=["ID"]).to_pydict() == EXPECTED
+
+
+@pytest.mark.parametrize("title", ["", "A title\n"])
+def test_text_keeps_its_separators_and_line_breaks(tmp_path, title):
+    table = read(tmp_path, title + 'id,why,x\na,"one; two, | three\nfour",1\nb,5; six | seven,2\n')
+    assert table["why"].to_pylist() == ["one; two, | three\nfour", "5; six | seven"]
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1, max_size=8), st.booleans())
+def test_floats_are_exact(tmp_path_factory, values, decimal_comma):
+    content = "a;b\n" + "".join(f"{value!r};0.5\n" for value in values)
+    table = read(tmp_path_factory.mktemp("csv"), content.replace(".", ",") if decimal_comma else content)
+    assert table["a"].to_pylist() == values
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "empty"),
+        ("a;b\n1,234;2\n5,678;3\n", "'1,234' marks decimals or thousands"),
+        ("a;b\n1,5;2\n2.5;3\n", "'1,5'"),
+        ("a,b,c\n1,2,3\n1,2\n1,2,3\n", "line 3 has 2 values"),
+        ("a,b,c\n1,2,3\n1,2,3,4\n1,2,3\n", "line 3 has 4 values"),
+        ("0.5,1.5\n2,3\n", "no header"),
+        ("a,b,a\n1,2,3\n", "2 columns named 'a'"),
+        ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
+        ("a,b\n1,é\n".encode("latin-1"), "not UTF-8"),
+    ],
+)
+def test_what_cannot_be_read_for_sure_is_named(tmp_path, content, cause):
+    with pytest.raises(FleetsiftError, match=rf"table\.csv: .*{cause}"):
+        read(tmp_path, content)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2024-03-15T14:05:06Z",
+        "2024-03-15 19:35:06+0530",
+        "2024-03-15 14:05:06 UTC",
+        "2024/03/15/14:05:06",
+        "15.03.2024 14:05:06",
+        "15/03/2024 14:05:06,000",
+        "3/15/24 2:05:06 PM",
+        "15 Mar 2024 14:05:06",
+        "March 15, 2024 14:05:06",
+        "1710511506",
+        "1710511506000",
+    ],
+)
+def test_an_instant_reads_the_same_in_any_spelling(text):
+    assert parse_instants(pa.array([text, ""])).to_pylist() == [datetime(2024, 3, 15, 14, 5, 6, tzinfo=UTC), None]
+
+
+def test_one_clear_date_settles_the_order_of_day_and_month():
+    assert [day.month for day in parse_instants(pa.array(["01/02/2024", "13/02/2024"])).to_pylist()] == [2, 2]
+
+
+@pytest.mark.parametrize("text", ["01/02/2024", "yesterday", "2024-13-45", "45000.5"])
+def test_an_unclear_date_is_named(text):
+    with pytest.raises(FleetsiftError, match=text):
+        parse_instants(pa.array([text]))
