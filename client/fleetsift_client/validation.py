@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Collection
+
+import numpy as np
 
 from fleetsift_client import limits
 from fleetsift_client.episode import (
@@ -43,6 +46,10 @@ def validate(episode: Episode) -> None:
         if video.time is not None:
             _check_time(f"videos[{name}].time", video.time)
     _check_keys("calibration", episode.calibration, limits.JOINTS)
+    for name, servo in episode.calibration.items():
+        values = (servo.range_min, servo.range_max, servo.homing_offset, servo.drive_mode)
+        if not all(isinstance(value, int | np.integer) and -(2**31) <= value < 2**31 for value in values):
+            raise MalformedEpisode(f"calibration[{name}]: must hold whole numbers of 32 bits, not {values}")
 
 
 def check_media(field: str, sha256: str, size: int, limit: int = limits.MEDIA_BYTES) -> None:
@@ -53,6 +60,8 @@ def check_media(field: str, sha256: str, size: int, limit: int = limits.MEDIA_BY
 
 
 def check_text(field: str, text: str, limit: int = limits.NAME_CHARACTERS) -> None:
+    if not isinstance(text, str):
+        raise MalformedEpisode(f"{field}: must be text, not {type(text).__name__}")
     if len(text) > limit:
         raise MalformedEpisode(f"{field}: {len(text)} characters is over the limit of {limit}")
     if _NOT_TEXT.search(text):
@@ -110,7 +119,7 @@ def _check_names(field: str, series: Series) -> None:
     if len(names) != (shape[1] if len(shape) > 1 else 1):
         raise MalformedEpisode(f"{field}.names: {len(names)} names for shape {shape}")
     if len(set(names)) != len(names):
-        repeated = next(name for name in names if names.count(name) > 1)
+        repeated = Counter(names).most_common(1)[0][0]
         raise MalformedEpisode(f"{field}.names: {repeated!r} appears twice")
 
 

@@ -1,0 +1,3 @@
+from fleetsift_client.cli import main
+
+main()

@@ -1,0 +1,93 @@
+"""What an uploader's threads share: the way to the gateway, the bandwidth limit, and the signal to stop."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from fleetsift_client import disk
+from fleetsift_client.backoff import delays
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.gateway import Gateway, Pace, Remote
+from fleetsift_client.spool import Spool
+
+POLL_S = 0.05
+
+_log = logging.getLogger(__package__)
+
+
+class Link:
+    def __init__(self, spool: Spool, remote: Remote, token_file: Path | None, bytes_per_s: float | None) -> None:
+        if bytes_per_s is not None and not bytes_per_s > 0:
+            raise FleetsiftError(f"the bandwidth limit must be above zero, not {bytes_per_s}")
+        Gateway(remote).close()  # refuses a bad address or a missing certificate now, rather than in a thread
+        self._spool, self._remote, self._token_file = spool, remote, token_file
+        self._bytes_per_s, self._free_at = bytes_per_s or 0.0, 0.0
+        self._lock = threading.Lock()
+        self._open: set[Gateway] = set()
+        self._obstacle = ""
+        self.stopped = threading.Event()
+        self.pace: Pace | None = self._pace if bytes_per_s else None
+
+    @contextmanager
+    def connect(self) -> Iterator[Gateway]:
+        """A connection of the caller's own, with the token and certificates as their files have them now."""
+        remote = self._remote
+        if self._token_file:
+            remote = replace(remote, token=self._token_file.read_text("utf-8-sig"))
+        with Gateway(remote) as gateway:
+            with self._lock:
+                if self.stopped.is_set():
+                    raise FleetsiftError("the uploader has stopped")
+                self._open.add(gateway)
+            try:
+                yield gateway
+            finally:
+                with self._lock:
+                    self._open.discard(gateway)
+
+    def stop(self) -> None:
+        """Also breaks off the calls in progress."""
+        with self._lock:
+            self.stopped.set()
+            for gateway in self._open:
+                gateway.close()
+
+    def repeat(self, work: Callable[[], object], progress: Callable[[], int] = lambda: 0) -> None:
+        """Call `work` until stopped, backing off while it fails and `progress` stands still. No error ends this."""
+        waits, pause = delays(), 0.0
+        while not self.stopped.wait(pause):
+            before, started = progress(), time.thread_time()
+            try:
+                work()
+            except Exception as error:
+                self._report(error)
+                waits = waits if progress() == before else delays()
+                pause = next(waits)
+            else:
+                # Looking through a long backlog for nothing may take a fiftieth of a core.
+                idle_s = 50 * (time.thread_time() - started) if progress() == before else 0.0
+                waits, pause = delays(), max(POLL_S, min(idle_s, 5.0))
+
+    def clear(self) -> None:
+        """Something got through."""
+        self._obstacle = ""
+        self._spool.obstacle.unlink(missing_ok=True)
+
+    def _report(self, error: Exception) -> None:
+        message = str(error) if isinstance(error, FleetsiftError | OSError) else f"unexpected {error!r}"
+        if message != self._obstacle and not self.stopped.is_set():
+            self._obstacle = message
+            _log.warning("will try again, and keeps every episode: %s", message)
+            disk.leave_note(self._spool.obstacle, message)
+
+    def _pace(self, size: int) -> None:
+        with self._lock:
+            now = time.monotonic()
+            self._free_at = start = max(self._free_at, now) + size / self._bytes_per_s
+        self.stopped.wait(start - now)

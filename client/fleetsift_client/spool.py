@@ -1,0 +1,149 @@
+"""The folder in which episodes wait, shared by any number of recorders and uploaders on one machine.
+
+Each episode is a folder with a journal and its videos. It changes state by one rename, so it is always in exactly one
+of recording/, ready/ (finished, not yet acknowledged), aside/ (refused or damaged) and trash/ (being deleted).
+"""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+import shutil
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fleetsift_client import disk, frames, journal
+from fleetsift_client.errors import FleetsiftError
+
+_ENTRY = re.compile(r"([0-9]+)_([A-Za-z0-9-]+)(?:_([0-9]+))?")
+_CAUSE = "cause.txt"
+_log = logging.getLogger(__package__)
+
+
+class SpoolFull(FleetsiftError):
+    """There is no room, or the disk fails. Nothing was evicted."""
+
+
+class Entry(NamedTuple):
+    """An episode's folder. Its name carries these fields, so that a long backlog is listed without opening a file."""
+
+    opened_us: int
+    id: str
+    size: int
+    """In bytes, with videos. 0 while it is being recorded."""
+    parent: Path
+    name: str
+
+    @property
+    def folder(self) -> Path:
+        return self.parent / self.name
+
+    @property
+    def cause(self) -> str:
+        """Why it was set aside."""
+        return disk.read_note(self.folder / _CAUSE).strip() or "the cause could not be written down; see the log"
+
+
+class Spool:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).expanduser().absolute()
+        self._recording, self._ready, self._aside, self._trash, self.notes = folders = [
+            self.root / name for name in ("recording", "ready", "aside", "trash", "notes")
+        ]
+        for folder in folders:
+            disk.make_folder(folder)
+        self.obstacle = self.notes / "obstacle.txt"
+        """Says why the last attempt to send failed."""
+
+    def recording(self) -> list[Entry]:
+        """Those that are open, or await recovery. A recorder claims its folder before it creates the journal."""
+        return [entry for entry in _entries(self._recording) if (entry.folder / journal.NAME).exists()]
+
+    def ready(self) -> list[Entry]:
+        return sorted(_entries(self._ready))
+
+    def aside(self) -> list[Entry]:
+        return sorted(_entries(self._aside))
+
+    def feedback_note(self, episode_id: str) -> Path:
+        return self.notes / f"{episode_id}.json"
+
+    def begin(self, episode_id: str, header: bytes) -> tuple[Entry, disk.Claim, journal.Writer]:
+        opened_us = time.time_ns() // 1000
+        entry = Entry(opened_us, episode_id, 0, self._recording, f"{opened_us}_{episode_id}")
+        disk.make_folder(entry.folder)
+        claim = disk.Claim(entry.folder)
+        try:
+            return entry, claim, journal.Writer.create(entry.folder, header)
+        except BaseException:
+            shutil.rmtree(entry.folder, ignore_errors=True)
+            claim.release()
+            raise
+
+    def submit(self, entry: Entry) -> None:
+        """Hand a finished episode to the uploader."""
+        self._move(entry, self._ready)
+
+    def set_aside(self, entry: Entry, cause: str) -> None:
+        _log.warning("set episode %s aside: %s", entry.id, cause)
+        disk.leave_note(entry.folder / _CAUSE, cause + "\n")
+        self._move(entry, self._aside)
+
+    def retry(self, entry: Entry) -> None:
+        (entry.folder / _CAUSE).unlink(missing_ok=True)
+        self.feedback_note(entry.id).unlink(missing_ok=True)
+        self.submit(entry)
+
+    def remove(self, entry: Entry) -> None:
+        shutil.rmtree(entry.folder.rename(self._trash / uuid.uuid4().hex), ignore_errors=True)
+
+    def discard(self, entry: Entry) -> None:
+        """Remove an open episode, such that a power cut cannot bring it back to be recovered and sent."""
+        self.remove(entry)
+        disk.sync(self._recording)
+
+    def recover(self) -> None:
+        """Close the episodes whose recorders have died. One that a live recorder has open is never touched."""
+        for folder in self._trash.iterdir():
+            shutil.rmtree(folder, ignore_errors=True)
+        for entry in self.recording():
+            try:
+                with suppress(BlockingIOError, FileNotFoundError), disk.Claim(entry.folder):
+                    self._recover(entry)
+            except OSError as error:
+                _log.warning("cannot recover episode %s yet: %s", entry.id, error)
+
+    def _recover(self, entry: Entry) -> None:
+        try:
+            last = frames.intact(entry.folder)[-1]
+        except journal.FromLaterRelease:
+            return
+        except journal.Unreadable as error:
+            self.set_aside(entry, str(error))
+            return
+        if last.header["kind"] == "begin":  # nothing was recorded
+            self.remove(entry)
+            return
+        writer = journal.Writer(entry.folder / journal.NAME, last.end)
+        if last.header["kind"] != "end":
+            _log.warning("recovered episode %s, and marked it unfinished", entry.id)
+            writer.append(frames.unfinished("the recorder stopped without warning"))
+        writer.sync(last=True)
+        self.submit(entry)
+
+    def _move(self, entry: Entry, state: Path) -> None:
+        size = sum(file.stat().st_size for file in entry.folder.iterdir())
+        entry.folder.rename(state / f"{entry.opened_us}_{entry.id}_{size}")
+        with suppress(OSError):  # the episode has moved, so a caller that tried again would not find it
+            disk.sync(state)
+
+
+def _entries(state: Path) -> Iterator[Entry]:
+    for name in os.listdir(state):  # noqa: PTH208 - a Path for each would cost more than the listing
+        if match := _ENTRY.fullmatch(name):
+            yield Entry(int(match[1]), match[2], int(match[3] or 0), state, name)
