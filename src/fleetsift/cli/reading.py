@@ -1,0 +1,87 @@
+"""The paths and options of every command that reads recordings."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fleetsift.cli.terminal import note
+
+if TYPE_CHECKING:
+    from fleetsift.formats.read import Reader
+
+
+def _open_reader(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="CSV, Parquet, HDF5 or ROS bag files, LeRobot datasets, or folders."),
+    ],
+    robot: Annotated[
+        str | None, typer.Option(metavar="NAME|DIR", help="The robot: a name from `fleetsift robots`, or a profile.")
+    ] = None,
+    task: Annotated[str | None, typer.Option(help="Label every episode with this task.")] = None,
+    operator: Annotated[str | None, typer.Option(help="Label every episode with this operator.")] = None,
+    rate: Annotated[float | None, typer.Option(metavar="HZ", help="For recordings that hold no times.")] = None,
+    time_unit: Annotated[str | None, typer.Option(metavar="s|ms|us|ns", help="Of a table's time column.")] = None,
+    joint_unit: Annotated[
+        str | None, typer.Option(metavar="rad|deg|percent|ticks", help="percent is LeRobot's -100..100.")
+    ] = None,
+    position_unit: Annotated[str | None, typer.Option(metavar="m|mm", help="Of recorded tool positions.")] = None,
+    calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="The arm's LeRobot calibration.")] = None,
+    topic: Annotated[list[str] | None, typer.Option(help="A ROS topic to read. Repeat it for several.")] = None,
+) -> "Reader":
+    from fleetsift.formats.read import Reader, ReadOptions
+
+    _keep_pandas_out()
+    options = ReadOptions(robot, task, operator, rate, time_unit, joint_unit, position_unit, calibration, topic or ())
+    return Reader(paths, options, note, require_episodes=True)
+
+
+def reads_episodes(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's `reader` parameter with PATH... and the reading options.
+
+    The command does its work on what can be read. Each file that cannot is then named, and the exit status is 1.
+    """
+    reading = inspect.signature(_open_reader).parameters
+
+    @wraps(command)
+    def run(**arguments: Any) -> None:
+        from fleetsift.formats.read import NoEpisodes
+
+        reader = _open_reader(**{name: arguments.pop(name) for name in reading})
+        try:
+            command(reader=reader, **arguments)
+        except NoEpisodes:
+            reader.errors.clear()
+            raise
+        finally:
+            for error in reader.errors:
+                note(f"fleetsift: {error}")
+        if reader.errors:
+            raise typer.Exit(1)
+
+    parameters = [*_own_parameters(command), *reading.values()]
+    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def _own_parameters(command: Callable[..., None]) -> list[inspect.Parameter]:
+    """Commands import Reader only for type checking, so its name stands for nothing here."""
+    signature = inspect.signature(command, eval_str=True, locals={"Reader": object})
+    return [parameter for name, parameter in signature.parameters.items() if name != "reader"]
+
+
+def _keep_pandas_out() -> None:
+    """pyarrow looks for pandas once, on its first conversion. Loading it would take as long as scoring 1,000 episodes."""
+    import pyarrow as pa
+
+    if "pandas" not in sys.modules:
+        sys.modules["pandas"] = None  # type: ignore[assignment]
+        pa.array([0]).to_numpy()
+        del sys.modules["pandas"]

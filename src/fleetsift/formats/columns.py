@@ -1,0 +1,190 @@
+"""Which column of a table is which, going by the names that loggers and people give them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from fleetsift.formats.robots import Robots
+from fleetsift.formats.sources import natural
+from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION
+from fleetsift_client.errors import FleetsiftError
+
+_UNIT_WORDS = {
+    "s": "s|secs?|seconds",
+    "ms": "ms|msecs?|millis|milliseconds",
+    "us": "[uµμ]s|usecs?|micros|microseconds",
+    "ns": "ns|nsecs?|nanos|nanoseconds",
+    "rad": "rad|radians?",
+    "deg": "deg|degrees?|°",
+    "m": "m|met(?:er|re)s",
+    "mm": "mm|millimet(?:er|re)s",
+}
+_WITH_UNIT = re.compile(rf"(.+?)(?: *[\[(]([^\d\])]+)[\])]|[_ ]({'|'.join(_UNIT_WORDS.values())}))", re.IGNORECASE)
+_TIMES = (
+    "time",
+    "time[_ ]?stamp",
+    "t",
+    "stamp",
+    "%time",
+    "__time",
+    "date[_ ]?time",
+    "elapsed([_ ]time)?",
+    "sec(ond)?s",
+)
+_OTHER_TIME = re.compile(r"(?!.*(exec|cycle|delta|step|period|diff))(.*[_. ]time(stamp)?|time[_. ].*|date|ts|millis)")
+_AXIS = re.compile(r"(.*?)[._/ ]?([xyzw])(?:[._ ]pos(?:ition)?)?")
+_TOOL = re.compile(r"p|(.*[._/ ])?(pos|position|pose|tcp|ee|eef|tool|translation|cart(esian)?|hand|(end.?)?effector)")
+_QUATERNION = re.compile(r"(.*[._/ ])?(q|quat|quaternion|ori|orientation|rot|rotation)")
+_NOT_MEASURED = re.compile(
+    r"vel|speed|force|acc|target|cmd|command|goal|obj|desired|action|effort|torque|current|temp|mode"
+)
+_KINDS = {JOINTS: "position|pos|angle", EFFORT: "effort|torque|tau", "velocity": "velocity|vel", ACTION: "action|cmd"}
+_OF_JOINT = [
+    (kind, re.compile(pattern, re.IGNORECASE))
+    for kind, words in _KINDS.items()
+    for pattern in (rf"(.+)[./_ ](?:{words})", rf"(?:{words})[./_](\D.*)")
+]
+_NUMBERED = re.compile(r"(.*?)[ _./\[]?(\d+)\]?")
+_NUMBERED_JOINT = re.compile(r"|j|q|a|axis|theta|actual_q|qpos|(.*[._/ ])?(joints?|j|(joint.?)?(pos|position|angle)s?)")
+_NUMBERED_EFFORT = re.compile(r"(.*[._/ ])?(effort|torque|tau)s?")
+_JOINT_WORD = re.compile(r"joint|shoulder|elbow|wrist|waist|forearm")
+_GRIPPER = re.compile(r"gripper|finger|jaw")
+_BOOKKEEPING = re.compile(
+    r"(.*[._/ ])?(index|idx|id|frame|seq|step|sample|row|count|episode|success)|(column|unnamed:) \d+"
+)
+
+
+@dataclass(slots=True)
+class Layout:
+    """The columns of each series, by the name that the series gives them."""
+
+    series: dict[str, dict[str, str]] = field(default_factory=dict)
+
+    def used(self) -> set[str]:
+        return {column for columns in self.series.values() for column in columns.values()}
+
+
+def split_unit(column: str) -> tuple[str, str]:
+    """The name and the unit of a heading such as "x (mm)" or "time_ns"."""
+    found = _WITH_UNIT.fullmatch(column)
+    return (found[1], unit_named(found[2] or found[3])) if found else (column, "")
+
+
+def unit_named(word: str) -> str:
+    return next((unit for unit, words in _UNIT_WORDS.items() if re.fullmatch(words, word.lower())), word)
+
+
+def family(column: str) -> str | None:
+    """What numbered columns share: "actual_q" for actual_q_0."""
+    found = _NUMBERED.fullmatch(column)
+    return found[1] if found else None
+
+
+def find_time(columns: Sequence[str]) -> str | None:
+    for pattern in (*_TIMES, _OTHER_TIME):
+        if found := [column for column in columns if re.fullmatch(pattern, _key(column))]:
+            return min(found)
+    return None
+
+
+def find_layout(columns: Sequence[str], robots: Robots, robot: str) -> Layout:
+    """Sort the columns that hold numbers into joints, what else is known of each joint, and the tool's pose."""
+    layout = Layout(_pose(columns))
+    rest = [column for column in columns if column not in layout.used() and not _BOOKKEEPING.fullmatch(_key(column))]
+    by_kind = _by_kind(rest)
+    joints = _joints(by_kind, POSITION in layout.series, robots, robot)
+    if joints:
+        layout.series[JOINTS] = joints
+        by_kind[EFFORT] = by_kind[EFFORT] or _numbered_efforts(rest, list(joints))
+    for kind in (EFFORT, "velocity", ACTION):
+        by_joint = {name.lower(): column for name, column in by_kind[kind].items()}
+        if found := {joint: by_joint[joint.lower()] for joint in joints if joint.lower() in by_joint}:
+            layout.series[kind] = found
+    if JOINTS not in layout.series and POSITION not in layout.series:
+        raise FleetsiftError(
+            f"no columns hold joints or a position x, y, z; those with numbers are {list(columns[:12])}"
+        )
+    return layout
+
+
+def _key(column: str) -> str:
+    return split_unit(column)[0].lower()
+
+
+def _pose(columns: Sequence[str]) -> dict[str, dict[str, str]]:
+    by_key = {_key(column): column for column in columns}
+    groups: dict[str, dict[str, str]] = defaultdict(dict)
+    for key, column in by_key.items():
+        if found := _AXIS.fullmatch(key):
+            groups[found[1]][found[2]] = column
+        elif key in ("actual_tcp_pose_0", "actual_tcp_pose_1", "actual_tcp_pose_2"):
+            groups["tcp"]["xyz"[int(key[-1])]] = column
+    measured = {prefix: axes for prefix, axes in groups.items() if not _NOT_MEASURED.search(prefix)}
+    tools = [
+        prefix for prefix, axes in measured.items() if axes.keys() >= set("xyz") and _TOOL.fullmatch(prefix or "p")
+    ]
+    turns = [prefix for prefix, axes in measured.items() if len(axes) == 4 and _QUATERNION.fullmatch(prefix)]
+    pose = {}
+    if "" in tools or len(tools) == 1:
+        pose[POSITION] = {axis: groups[min(tools)][axis] for axis in "xyz"}
+        if "q" in turns or len(turns) == 1:
+            pose[ORIENTATION] = {f"q{axis}": groups["q" if "q" in turns else turns[0]][axis] for axis in "xyzw"}
+    return pose
+
+
+def _by_kind(columns: Iterable[str]) -> dict[str, dict[str, str]]:
+    """The column of each joint's effort, velocity and so on. Columns that name no kind are under ""."""
+    by_kind: dict[str, dict[str, str]] = defaultdict(dict)
+    for column in columns:
+        name = split_unit(column)[0]
+        kinds = ((kind, found[1]) for kind, pattern in _OF_JOINT if (found := pattern.fullmatch(name)))
+        kind, joint = next(kinds, ("", name))
+        if kind == "" or name.lower() in ("wrist_angle", "left_wrist_angle", "right_wrist_angle"):
+            kind, joint = "", name
+        joint = joint.rpartition("/")[2] if kind and joint.startswith("/") else joint
+        if (other := by_kind[kind].setdefault(joint, column)) != column:
+            raise FleetsiftError(f"both {other!r} and {column!r} are of {joint!r}; keep one, or choose with --topic")
+    return by_kind
+
+
+def _joints(by_kind: dict[str, dict[str, str]], has_position: bool, robots: Robots, robot: str) -> dict[str, str]:
+    columns = by_kind[""] | by_kind[JOINTS]
+    names = [name for name in columns if not _NOT_MEASURED.search(name.lower())]
+    grippers = [name for name in names if _GRIPPER.search(name.lower())]
+    names = [name for name in names if name not in grippers]
+    evident = _numbered_joints(names, has_position) + [
+        name for name in names if name in by_kind[JOINTS] or name in by_kind[EFFORT]
+    ]
+    worded = [name for name in names if _JOINT_WORD.search(name.lower()) and family(name) not in map(family, evident)]
+    likely = list(dict.fromkeys(evident + worded))
+    for candidates in (likely, names):
+        profile = robots.profile(robot, candidates)
+        if profile and len(matched := profile.match(candidates)) >= len(profile.joints):
+            likely = [*matched.values(), *(likely if candidates is likely else evident)]
+            break
+    else:
+        likely = likely if evident or has_position else names
+    return {name: columns[name] for name in [*likely, *grippers]} if likely else {}
+
+
+def _numbered_joints(names: Sequence[str], has_position: bool) -> list[str]:
+    families: dict[str, list[str]] = defaultdict(list)
+    for name in names:
+        if (stem := family(name.lower())) is not None and _NUMBERED_JOINT.fullmatch(stem):
+            families[stem].append(name)
+    if has_position and len(families.get("q", ())) == 4:  # a quaternion
+        del families["q"]
+    return sorted((name for members in families.values() if len(members) > 1 for name in members), key=natural)
+
+
+def _numbered_efforts(columns: Sequence[str], joints: list[str]) -> dict[str, str]:
+    """Columns such as tau1, tau2, paired by number with the joints q1, q2."""
+    efforts = {
+        found[2]: column
+        for column in columns
+        if (found := _NUMBERED.fullmatch(_key(column))) and _NUMBERED_EFFORT.fullmatch(found[1])
+    }
+    numbers = {joint: found[2] for joint in joints if (found := _NUMBERED.fullmatch(joint))}
+    paired = sorted(numbers.values()) == sorted(efforts)
+    return {joint: efforts[number] for joint, number in numbers.items()} if paired else {}

@@ -1,0 +1,181 @@
+"""Episodes from files and folders of any supported format, as one stream."""
+
+import os
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from fleetsift.formats.calibration import for_joints, load_calibration
+from fleetsift.formats.dataset_units import DatasetUnits, declare, is_undeclared
+from fleetsift.formats.options import ReadOptions
+from fleetsift.formats.recording import Context, Recording, describe
+from fleetsift.formats.robots import Robots
+from fleetsift.formats.sources import Source, datasets, find_sources
+from fleetsift_client.episode import JOINTS, Episode
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.validation import validate
+
+__all__ = ["NoEpisodes", "ReadOptions", "Reader"]
+
+HELD_BYTES = 200 << 20
+"""Units are known only once a whole dataset has been seen. One that is larger than this is read a second time."""
+_LABELS = ("task", "robot", "operator", "robot_id", "variant")
+
+
+class NoEpisodes(FleetsiftError):
+    """Nothing at all could be read."""
+
+
+class Reader:
+    """What cannot be read is added to `errors`, and the rest goes on. `note` hears each remark once.
+
+    With `require_episodes`, a stream that would be empty raises NoEpisodes instead.
+    """
+
+    def __init__(
+        self,
+        paths: Iterable[Path | str],
+        options: ReadOptions | None = None,
+        note: Callable[[str], None] = lambda _: None,
+        require_episodes: bool = False,
+    ) -> None:
+        self._require_episodes = require_episodes
+        self.paths = [Path(path) for path in paths]
+        self.options = options or ReadOptions()
+        self.errors: list[str] = []
+        self._robots = Robots(self.options.robot)
+        self.profiles = self._robots.profiles
+        self._servos = load_calibration(self.options.calibration) if self.options.calibration else None
+        self._say, self._said = note, set[str]()
+        self.sources = find_sources(self.paths, self._fail)
+
+    def episodes(self, videos: Path | None = None, only: Container[str] | None = None) -> Iterator[Episode]:
+        """Every episode, or those whose id is in `only`, with its arrays as recorded and their units declared.
+
+        With a scratch folder as `videos`, each video is a file of just that episode: the original where it is one,
+        else a new file in that folder, which the caller may delete.
+        """
+        seen: dict[str, tuple[str, str]] = {}
+        for home, sources in datasets(self.sources).items():
+            for recording in self._dataset(home, sources):
+                episode = recording.episode
+                wanted = self._is_first(recording, seen) and (only is None or episode.id in only)
+                if wanted and (videos is None or self._add_videos(recording, videos, home)):
+                    yield episode
+        if self._require_episodes and not seen:
+            causes = self.errors[:3] or [f"{', '.join(map(str, self.paths))} holds only tables of scores or verdicts"]
+            more = f"; and {len(self.errors) - 3} more" if len(self.errors) > 3 else ""
+            raise NoEpisodes(f"no episodes could be read: {'; '.join(causes)}{more}")
+
+    def refuse_to_overwrite(self, out: Path) -> None:
+        """Raise if `out` is one of the inputs or a file of one. Scores from an earlier run may be replaced."""
+        from fleetsift.formats.table_file import holds_scores
+
+        if out.is_file() and any(source.holds(out) for source in self.sources) and not holds_scores(out):
+            raise FleetsiftError(f"{out} is one of the inputs; write to another file")
+
+    def _dataset(self, home: Path, sources: list[Source]) -> Iterator[Recording]:
+        units = DatasetUnits(self._robots)
+        held: list[Recording] = []
+        undeclared: dict[Source, None] = {}
+        size = 0
+        for source in sources:
+            for recording in self._read(source, home):
+                if not is_undeclared(recording.episode):
+                    yield recording
+                    continue
+                units.add(recording.episode)
+                undeclared[source] = None
+                size += _size(recording.episode)
+                held.append(recording)
+                if size > HELD_BYTES:
+                    held.clear()
+        units.decide(lambda text: self._note(f"{home}: {text}"), lambda text: self._fail(f"{home}: {text}"))
+        again = (each for source in undeclared for each in self._read(source, home) if is_undeclared(each.episode))
+        yield from (recording for recording in held or again if units.apply(recording.episode))
+
+    def _read(self, source: Source, home: Path) -> Iterator[Recording]:
+        chosen = {"robot": self._robots.chosen, "task": self.options.task, "operator": self.options.operator}
+        labels = source.labels() | {key: value for key, value in chosen.items() if value}
+        context = Context(
+            self.options,
+            self._robots,
+            labels.get("robot", ""),
+            source.named,
+            lambda text: self._note(f"{home}: {text}"),
+            self._fail,
+        )
+        with context.part(str(source.path)):
+            for recording in import_module(f"fleetsift.formats.{source.format}").read(source.path, context):
+                try:
+                    self._complete(recording.episode, labels, context)
+                except FleetsiftError as error:
+                    self._fail(describe(recording.episode.source, error))
+                else:
+                    yield recording
+
+    def _complete(self, episode: Episode, labels: dict[str, str], context: Context) -> None:
+        _label(episode, labels)
+        joints = episode.series.get(JOINTS)
+        if profile := self._robots.profile(episode.robot, joints.names if joints else ()):
+            if not episode.robot:
+                episode.robot = profile.name
+                context.note(f"recognised the robot {profile.name} by its joint names; --robot names another")
+        else:
+            context.note(self._robots.without_profile(episode))
+        if self._servos and joints:
+            episode.calibration = for_joints(self._servos, joints.names)
+        declare(episode, self.options.joint_unit, self.options.position_unit)
+        if not episode.source.isascii():
+            episode.source = os.fsencode(episode.source).decode(errors="replace")
+        validate(episode if episode.id else replace(episode, id="new"))
+
+    def _is_first(self, recording: Recording, seen: dict[str, tuple[str, str]]) -> bool:
+        """Gives the episode its id, unless its file did, and says whether it is the first with that id."""
+        episode, digest = recording.episode, recording.digest()
+        episode.id = episode.id or digest
+        if episode.id not in seen:
+            seen[episode.id] = (digest, episode.source)
+            return True
+        first_digest, first_source = seen[episode.id]
+        if first_digest == digest:
+            self._note(f"{episode.source}: skipped, because it is a copy of {first_source}")
+        else:
+            self._fail(f"{episode.source}: its id {episode.id} is also that of {first_source}, which has other samples")
+        return False
+
+    def _add_videos(self, recording: Recording, scratch: Path, home: Path) -> bool:
+        episode = recording.episode
+        scratch.mkdir(parents=True, exist_ok=True)
+        for index, (name, camera) in enumerate(recording.cameras.items()):
+            try:
+                episode.videos[name] = camera(scratch / f"{episode.id}.{index}.mp4")
+            except FileNotFoundError:
+                self._note(f"{home}: video files of {name} are missing, so episodes go without them")
+            except Exception as error:
+                self._fail(describe(f"{episode.source}, camera {name}", error))
+                return False
+        return True
+
+    def _note(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self._say(message)
+
+    def _fail(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            self.errors.append(message)
+
+
+def _label(episode: Episode, labels: dict[str, str]) -> None:
+    for key, value in labels.items():
+        if key in _LABELS:
+            setattr(episode, key, value)
+        else:
+            episode.tags[key] = value
+
+
+def _size(episode: Episode) -> int:
+    return 2000 + episode.time.nbytes + sum(series.values.nbytes for series in episode.series.values())

@@ -1,0 +1,68 @@
+"""The interface of a format: a module with `read(path, context) -> Iterator[Recording]`."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from fleetsift.formats.options import ReadOptions
+from fleetsift.formats.robots import Robots
+from fleetsift_client.episode import ACTION, JOINTS, POSITION, Episode, Video
+
+Camera = Callable[[Path], Video]
+"""Makes one episode's video, at the given path unless a file of just that episode exists. Raises FileNotFoundError if
+the dataset came without it."""
+
+
+@dataclass(slots=True, eq=False)
+class Recording:
+    """An episode as its file gives it. The reader adds the id, the labels, the units and the videos."""
+
+    episode: Episode
+    file: str
+    """The name, without folders, of the file that holds the samples."""
+    index: str = ""
+    """Which of that file's episodes it is."""
+    cameras: dict[str, Camera] = field(default_factory=dict)
+
+    def digest(self) -> str:
+        """The same for the same samples in a file of the same name, wherever that lies."""
+        hashed = hashlib.sha256(f"{self.file.lower()}\0{self.index}\0".encode(errors="replace"))
+        hashed.update(np.ascontiguousarray(self.episode.time).data)
+        for name in (JOINTS, POSITION, ACTION):
+            if series := self.episode.series.get(name):
+                hashed.update(np.ascontiguousarray(series.values).data)
+        return hashed.hexdigest()[:32]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a format may need while it reads one file or dataset."""
+
+    options: ReadOptions
+    robots: Robots
+    robot: str
+    """From the option or a folder's name. It overrides the file's own."""
+    named: bool
+    """Whether the person named this very path, and not a folder above it."""
+    note: Callable[[str], None]
+    fail: Callable[[str], None]
+
+    @contextmanager
+    def part(self, source: str) -> Iterator[None]:
+        """Reports a failure to read this part of the input, so that the rest goes on."""
+        try:
+            yield
+        # The libraries raise anything from KeyError to struct.error on a damaged file.
+        except Exception as error:
+            self.fail(describe(source, error))
+
+
+def describe(source: str, error: Exception) -> str:
+    cause = (
+        f"{error.args[0]!r} is missing" if isinstance(error, KeyError) and error.args else " ".join(str(error).split())
+    )
+    return f"{source}: {cause.removeprefix(f'{source}: ') or type(error).__name__}"

@@ -1,0 +1,42 @@
+"""Which robot a recording is of."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+from fleetsift_scorer.profiles import Profile, Profiles, load_profile
+
+from fleetsift_client.episode import JOINTS, POSITION, Episode
+
+
+class Robots:
+    """The built-in profiles, and the one whose folder `--robot` names."""
+
+    def __init__(self, option: str | None) -> None:
+        folder = Path(option) if option and _is_folder(option) else None
+        self.chosen = load_profile(folder).name if folder else option or ""
+        self.profiles = Profiles([folder] if folder else [])
+        self._find = cache(self.profiles.find)
+        self._guess = cache(self.profiles.guess)
+
+    def profile(self, robot: str, joint_names: Sequence[str] = ()) -> Profile | None:
+        """The named robot's, or with no name, that of the only robot that has these joints."""
+        if robot:
+            return self._find(robot)
+        return self._guess(tuple(joint_names)) if joint_names else None
+
+    def without_profile(self, episode: Episode) -> str:
+        """What to tell a person about an episode for which `profile` finds nothing."""
+        basis = "the recorded tool position" if POSITION in episode.series else "its joints alone, in joint space"
+        if not episode.robot:
+            hint = "; --robot NAME adds kinematics and joint limits" if JOINTS in episode.series else ""
+            return f"no robot is named or recognised, so it is scored on {basis}{hint}"
+        near = get_close_matches(episode.robot.lower(), self.profiles.names(), n=2, cutoff=0.65)
+        hint = f"did you mean {' or '.join(near)}?" if near else "`fleetsift robots` lists those there are"
+        return f"the robot {episode.robot!r} has no profile, so it is scored on {basis}; {hint}"
+
+
+def _is_folder(option: str) -> bool:
+    """A folder of recordings is often named after its robot, so a bare name needs a profile inside to count."""
+    return "/" in option or (Path(option) / "robot.toml").is_file()

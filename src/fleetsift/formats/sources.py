@@ -1,0 +1,122 @@
+"""Finds the files and datasets under the paths that a person gave, and the labels in their folders' names."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".parquet", ".pq"), "table_file"),
+    **dict.fromkeys((".hdf5", ".h5"), "hdf5"),
+    **dict.fromkeys((".bag", ".db3", ".mcap"), "ros"),
+}
+_TABLES_WHEN_NAMED = (".txt", ".dat", ".log")
+_KINDS = "CSV, Parquet, LeRobot, HDF5 or ROS bag"
+_LABEL = re.compile(r"([\w.-]+)=(.+)", re.DOTALL)
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """A file, or a folder that is read as a whole."""
+
+    path: Path
+    format: str
+    """The module in this package that reads it."""
+    named: bool
+
+    def labels(self) -> dict[str, str]:
+        """From `key=value` folders at any level. The nearest wins."""
+        path = _absolute(self.path)
+        found = map(_LABEL.fullmatch, path.parts if path.is_dir() else path.parts[:-1])
+        return {label[1].lower(): unquote(label[2]) for label in found if label}
+
+    def holds(self, file: Path) -> bool:
+        if self.path.is_dir():
+            return any(form(file).is_relative_to(form(self.path)) for form in (_absolute, Path.resolve))
+        return self.path.exists() and self.path.samefile(file)
+
+
+def find_sources(paths: Iterable[Path], fail: Callable[[str], None]) -> list[Source]:
+    """Each source once, in natural order below each path."""
+    sources: dict[Path, Source] = {}
+    for path in paths:
+        found = list(_walk(path, True, frozenset(), fail)) if path.is_dir() else list(_named_file(path, fail))
+        if path.is_dir() and not found:
+            fail(f"{path}: holds no {_KINDS} recordings")
+        for source in found:
+            sources.setdefault(_absolute(source.path), source)
+    return list(sources.values())
+
+
+def datasets(sources: list[Source]) -> dict[Path, list[Source]]:
+    """The sources that share their units: a LeRobot dataset, or the files of a folder and of its label folders.
+
+    Numbered folders of one recording each, such as run_1/ and run_2/, count as the folder above them.
+    """
+    homes = [source.path if source.format == "lerobot" else _unlabelled(source.path.parent) for source in sources]
+    sizes = Counter(homes)
+    grouped: dict[Path, list[Source]] = {}
+    for source, home in zip(sources, homes, strict=True):
+        if source.format != "lerobot" and sizes[home] == 1:
+            home = _numbered_family(home, sizes)
+        grouped.setdefault(home, []).append(source)
+    return grouped
+
+
+def natural(name: str) -> list[str | int]:
+    """A sort key that puts demo2 before demo10."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def _absolute(path: Path) -> Path:
+    """Links are not followed: a link's own place gives it its labels."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _named_file(path: Path, fail: Callable[[str], None]) -> Iterator[Source]:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        fail(f"{path}: no such file or folder")
+    elif suffix in _FORMATS or suffix in _TABLES_WHEN_NAMED:
+        yield Source(path, _FORMATS.get(suffix, "table_file"), named=True)
+    else:
+        fail(f"{path}: its name is not that of a {_KINDS} file ({', '.join(_FORMATS)})")
+
+
+def _walk(folder: Path, named: bool, above: frozenset[Path], fail: Callable[[str], None]) -> Iterator[Source]:
+    try:
+        entries = sorted(os.scandir(folder), key=lambda entry: natural(entry.name))
+    except OSError as error:
+        fail(f"{folder}: {error.strerror}")
+        return
+    if whole := _folder_format(folder, {entry.name for entry in entries}):
+        yield Source(folder, whole, named)
+        return
+    above |= {folder.resolve()}
+    for entry in (entry for entry in entries if not entry.name.startswith(".")):
+        path = folder / entry.name
+        if entry.is_dir():
+            if path.resolve() not in above:
+                yield from _walk(path, False, above, fail)
+        elif kind := _FORMATS.get(path.suffix.lower()):
+            yield Source(path, kind, named=False)
+
+
+def _folder_format(folder: Path, names: set[str]) -> str | None:
+    if "meta" in names and (folder / "meta" / "info.json").exists():
+        return "lerobot"
+    if "metadata.yaml" in names and any(name.removesuffix(".zstd").endswith((".db3", ".mcap")) for name in names):
+        return "ros"
+    return None
+
+
+def _unlabelled(folder: Path) -> Path:
+    return _unlabelled(folder.parent) if _LABEL.fullmatch(folder.name) else folder
+
+
+def _numbered_family(folder: Path, homes: Counter[Path]) -> Path:
+    family = re.sub(r"[0-9]+", "*", folder.name)
+    return _unlabelled(folder.parent) / family if family != folder.name and len(homes) > 1 else folder
