@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from fleetsift_api.v1 import curator_pb2
@@ -34,21 +35,22 @@ class _Parcel:
 class Push:
     """One run of uploads. An episode that is refused is reported through `note`, and the rest go on."""
 
-    def __init__(self, gateway: Gateway, note: Callable[[str], None]) -> None:
-        self._gateway, self._note = gateway, note
+    def __init__(self, gateway: Gateway, note: Callable[[str], None], scratch: Path | None = None) -> None:
+        """Videos inside `scratch` were made for this run, and are deleted once sent."""
+        self._gateway, self._note, self._scratch = gateway, note, scratch
         self._answered = False
         self.acknowledged: dict[tuple[str, str], str] = {}
         """Names by (episode id, digest)."""
         self.sent = self.failed = self.defective = 0
 
-    def send(self, episodes: Iterable[Episode], done_with: Callable[[Video], None] = lambda _: None) -> None:
+    def send(self, episodes: Iterable[Episode]) -> None:
         """Send in batches, reading the next while one is under way."""
         with ThreadPoolExecutor(1) as sender:
             sending: Future[None] | None = None
             for batch in _batches(self._parcels(episodes)):
                 if sending:
                     sending.result()
-                sending = sender.submit(self._send_batch, batch, done_with)
+                sending = sender.submit(self._send_batch, batch)
             if sending:
                 sending.result()
 
@@ -70,7 +72,7 @@ class Push:
             except MalformedEpisode as error:
                 self._fail(name, error)
 
-    def _send_batch(self, batch: list[_Parcel], done_with: Callable[[Video], None]) -> None:
+    def _send_batch(self, batch: list[_Parcel]) -> None:
         with ThreadPoolExecutor(4) as pool:
             whole = list(pool.map(self._send_videos, batch)) if any(parcel.videos for parcel in batch) else None
         unsent = [parcel for index, parcel in enumerate(batch) if whole is None or whole[index]]
@@ -78,7 +80,8 @@ class Push:
             self._persist(partial(self._attempt, unsent))
         for parcel in batch:
             for video in parcel.videos:
-                done_with(video)
+                if self._scratch and video.path and video.path.is_relative_to(self._scratch):
+                    video.path.unlink(missing_ok=True)
 
     def _send_videos(self, parcel: _Parcel) -> bool:
         try:

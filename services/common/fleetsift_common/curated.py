@@ -1,8 +1,8 @@
 """Reading releases from a bucket, with no gateway and no catalog.
 
-A release exists once its release.json does; that is written last. It names the SHA-256 of manifest.parquet. The manifest
-has a row per episode: its scores and verdict, `data_file` (data/<sha256>.parquet, beside releases/) and `media` (the
-SHA-256 of each of its videos). fleetsift_common.data_files reads a data file.
+A release exists once its release.json does; that is written last. It names the SHA-256 of manifest.parquet, which
+has a row per episode: its labels and scores, `data_file` (data/<sha256>.parquet, beside releases/) and `media` (a list
+of the SHA-256 of its videos). fleetsift_common.data_files reads a data file.
 """
 
 import hashlib

@@ -1,7 +1,7 @@
 """A release's data files: plain Parquet with a row per episode, from which the episode comes back bit for bit.
 
 The columns are `episode_id`, `header` (JSON: everything but the arrays) and one per array, in its own type: `time`,
-`series.<name>`, `series_time.<name>` and `video_time.<name>`. A cell is a list over time of values, or of rows of values.
+`series.<name>`, `series_time.<name>` and `video_time.<name>`. A cell is a list of values or rows over time.
 """
 
 import hashlib

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 PACKS = "raw/packs/"
 MEDIA = "raw/media/"
 UPLOADS = "raw/uploads/"
+OVERRIDES = "raw/overrides/"
 CURATED = "curated/"
 
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")

@@ -20,6 +20,7 @@ COMMANDS = (
     "status",
     "release",
     "pull",
+    "setup",
     "tokens",
 )
 """Each is a module here with `command`: a function, or a Typer of subcommands."""

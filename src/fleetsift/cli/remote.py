@@ -44,13 +44,13 @@ calls_gateway = option_group("remote", _optional_remote, required=("to",))
 """The same with --to required, so the command gets `remote: Remote`."""
 
 
-def send(episodes: Iterable[Episode], remote: Remote, wait: bool = False) -> None:
+def send(episodes: Iterable[Episode], remote: Remote, wait: bool = False, scratch: Path | None = None) -> None:
     """Push episodes and say what became of them. Fails at the end if any was not taken."""
     from fleetsift.pushing import Push
     from fleetsift_client.gateway import Gateway
 
     with Gateway(remote) as gateway:
-        push = Push(gateway, note)
+        push = Push(gateway, note, scratch)
         push.send(progress(episodes, "Sending"))
         if wait:
             for _ in progress(push.scored(), "Scoring", len(push.acknowledged)):

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import urllib3
 from minio import Minio
 from minio.commonconfig import CopySource
-from minio.credentials import EnvAWSProvider, IamAwsProvider, Provider, StaticProvider
+from minio.credentials.providers import EnvAWSProvider, IamAwsProvider, Provider, StaticProvider
 from minio.error import MinioException, S3Error
 
 from fleetsift_client.errors import FleetsiftError

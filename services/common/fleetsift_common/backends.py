@@ -1,0 +1,37 @@
+"""The log, catalog and bucket that the settings name."""
+
+from fleetsift_common.catalog.database import Database
+from fleetsift_common.catalog.episodes import Episodes
+from fleetsift_common.catalog.overrides import Overrides
+from fleetsift_common.catalog.releases import Releases
+from fleetsift_common.catalog.tokens import Tokens
+from fleetsift_common.log import open_log
+from fleetsift_common.settings import Settings
+from fleetsift_common.store import open_store
+
+
+class Backends:
+    """Nothing is contacted until it is used."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.log = open_log(settings)
+        self.store = open_store(settings.bucket or settings.data_dir / "bucket", settings)
+        self.database = Database(settings)
+        self.episodes = Episodes(self.database)
+        self.overrides = Overrides(self.database)
+        self.releases = Releases(self.database)
+        self.tokens = Tokens(self.database)
+
+    def __enter__(self) -> "Backends":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.log.close()
+        self.database.close()
+
+    def set_up(self) -> None:
+        """Create what is missing and migrate the catalog. Safe to repeat, also from several processes."""
+        self.database.migrate()
+        self.store.create()
+        self.log.create()

@@ -1,0 +1,145 @@
+"""All that differs between PostgreSQL and SQLite."""
+
+import fcntl
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.dialects import sqlite as sqlite_dialect
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common import sqlite
+from fleetsift_common.catalog.schema import REVISION
+from fleetsift_common.errors import Unavailable, unavailable_on
+from fleetsift_common.settings import Settings
+
+T = TypeVar("T")
+
+_POSTGRESQL = {
+    "connect_timeout": 5,
+    # Without these, a server that vanishes leaves a call hanging for hours.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "tcp_user_timeout": 30_000,
+}
+
+
+class Database:
+    """Safe to share between threads. It connects when first used, and any failure raises Unavailable."""
+
+    def __init__(self, settings: Settings) -> None:
+        url = settings.catalog.get_secret_value()
+        self._file = None if url else settings.data_dir / "catalog.sqlite"
+        self._engine = _sqlite(self._file) if self._file else _postgresql(url)
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        with unavailable_on("catalog", sa.exc.SQLAlchemyError), self._engine.connect() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """A transaction, committed at the end."""
+        with self.reading() as connection, connection.begin():
+            if self._file:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            else:
+                # A writer that freezes must not hold the others up for ever.
+                connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+            yield connection
+
+    def insert(self, table: sa.Table) -> postgresql.Insert | sqlite_dialect.Insert:
+        """An INSERT that can take an ON CONFLICT clause."""
+        return sqlite_dialect.insert(table) if self._file else postgresql.insert(table)
+
+    def append(self, connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+        """Insert many new rows the quickest way."""
+        if self._file:
+            connection.execute(table.insert(), rows)
+            return
+        driver: Any = connection.connection.driver_connection
+        statement = f"COPY {table.name} ({', '.join(rows[0])}) FROM STDIN"
+        failure = self._engine.dialect.loaded_dbapi.Error
+        with unavailable_on("catalog", failure), driver.cursor() as cursor, cursor.copy(statement) as copy:
+            for row in rows:
+                copy.write_row(tuple(row.values()))
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Wait for a lock that is shared by all processes, and freed if its holder dies."""
+        key = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
+        if self._file:
+            with unavailable_on("catalog", OSError):
+                (folder := self._file.with_name("locks")).mkdir(exist_ok=True)
+                file = (folder / f"{key:x}").open("w")
+            with file:
+                fcntl.flock(file, fcntl.LOCK_EX)
+                yield
+            return
+        with self.reading() as connection:
+            connection.execution_options(isolation_level="AUTOCOMMIT").detach()  # so that closing it ends the session
+            connection.execute(sa.select(sa.func.pg_advisory_lock(sa.cast(key, sa.BigInteger))))
+            yield
+
+    def migrate(self) -> None:
+        """Bring the tables up to date, all or nothing."""
+        if self._file:
+            self._file.parent.mkdir(parents=True, exist_ok=True)
+        with self.lock("migrate"):
+            if (found := self._revision()) > REVISION:
+                raise FleetsiftError(f"the catalog is at revision {found}, newer than this fleetsift's {REVISION}")
+            if found < REVISION:
+                self._upgrade()
+
+    def check(self) -> None:
+        if self._file and not self._file.exists():
+            raise Unavailable("catalog", f"there is no {self._file}; give --data-dir, or set FLEETSIFT_CATALOG")
+        if (found := self._revision()) < REVISION:
+            raise Unavailable(
+                "catalog", f"its tables are at {found or 'nothing'}, not {REVISION}; run `fleetsift setup`"
+            )
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _revision(self) -> str:
+        with self.reading() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return ""
+            return connection.scalar(sa.text("SELECT version_num FROM alembic_version")) or ""
+
+    def _upgrade(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        with self.writing() as connection:
+            config = Config(attributes={"connection": connection})
+            config.set_main_option("script_location", "fleetsift_common.catalog:migrations")
+            command.upgrade(config, "head")
+
+
+def chunks(values: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
+    """Pieces short enough for one IN (...)."""
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def _sqlite(file: Path) -> sa.Engine:
+    return sa.create_engine("sqlite://", creator=lambda: sqlite.connect(file), poolclass=sa.QueuePool, max_overflow=40)
+
+
+def _postgresql(text: str) -> sa.Engine:
+    try:
+        url = sa.make_url(text)
+    except (sa.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
+        raise FleetsiftError("FLEETSIFT_CATALOG must look like postgresql://user:password@host:5432/database")
+    return sa.create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={name: value for name, value in _POSTGRESQL.items() if name not in url.query},
+        pool_pre_ping=True,
+    )

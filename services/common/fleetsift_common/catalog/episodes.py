@@ -1,0 +1,197 @@
+"""Episodes and quarantined records in the catalog: where at-least-once delivery comes to have its effect once."""
+
+import hashlib
+import json
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.json
+import sqlalchemy as sa
+
+from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.schema import clock, episodes, quarantine, tasks
+from fleetsift_common.packs import Place
+from fleetsift_common.scores import SCORE_SCHEMA, Problem
+
+_JSON = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=datetime.isoformat)
+_SCORE_ROWS = pyarrow.json.ParseOptions(explicit_schema=SCORE_SCHEMA, unexpected_field_behavior="ignore")
+
+
+@dataclass(slots=True)
+class Scored:
+    """An episode that is in a raw pack and has been measured."""
+
+    row: dict[str, Any]
+    """Its row of the score table."""
+    problems: list[Problem]
+    digest: str
+    uploader: str
+    received_at: datetime
+    place: Place
+    media: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Quarantined:
+    """A record that is in a raw pack and is set aside."""
+
+    id: str
+    episode_id: str
+    uploader: str
+    cause: str
+    place: Place
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """What the catalog knows of an episode, besides its scores."""
+
+    id: str
+    digest: str
+    uploader: str
+    task: str
+    robot: str
+    place: Place
+    problems: list[Problem]
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    task: str
+    robot: str
+    created_at: datetime
+    revision: int
+    rewritten: int
+
+
+class Episodes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, scored: Sequence[Scored], bad: Sequence[Quarantined]) -> tuple[list[Scored], list[Quarantined]]:
+        """Commit a batch, and return what was new and what was quarantined. The first content under an id stays."""
+        with self._database.writing() as connection:
+            revision = advance(connection)
+            known = _digests(connection, [each.row["episode_id"] for each in scored])
+            new, bad = [], list(bad)
+            for each in scored:
+                if (episode_id := each.row["episode_id"]) not in known:
+                    known[episode_id] = each.digest
+                    new.append(each)
+                elif known[episode_id] != each.digest:
+                    cause = f"the id {episode_id} is taken by an episode with other samples or labels; both are kept"
+                    bad.append(Quarantined(each.digest, episode_id, each.uploader, cause, each.place))
+            self.insert(connection, new, revision)
+            if bad:
+                statement = self._database.insert(quarantine).on_conflict_do_nothing()
+                connection.execute(statement, [_quarantine_row(each) for each in bad])
+        return new, bad
+
+    def insert(self, connection: sa.Connection, new: Sequence[Scored], revision: int) -> None:
+        """Add rows whose ids are free, inside a transaction that has advanced the clock to `revision`."""
+        if not new:
+            return
+        ids = {names: _task_id(*names) for names in {(each.row["task"], each.row["robot"]) for each in new}}
+        shared = {"created_at": datetime.now(UTC), "revision": revision, "rewritten": 0}
+        connection.execute(
+            self._database.insert(tasks).on_conflict_do_update(index_elements=["id"], set_={"revision": revision}),
+            [{"id": task_id, "task": task, "robot": robot, **shared} for (task, robot), task_id in ids.items()],
+        )
+        rows = [_episode_row(each, ids[each.row["task"], each.row["robot"]], revision) for each in new]
+        self._database.append(connection, episodes, rows)
+
+    def find(self, ids: Sequence[str]) -> dict[str, Stored]:
+        columns = (episodes.c.id, episodes.c.digest, episodes.c.uploader, tasks.c.task, tasks.c.robot)
+        query = sa.select(*columns, episodes.c.problems, *place_columns(episodes))
+        query = query.join(tasks, tasks.c.id == episodes.c.task_id)
+        with self._database.reading() as connection:
+            rows = [row for some in chunks(ids) for row in connection.execute(query.where(episodes.c.id.in_(some)))]
+        return {
+            episode_id: Stored(
+                episode_id, digest, uploader, task, robot, Place(*place), [Problem(*each) for each in json.loads(found)]
+            )
+            for episode_id, digest, uploader, task, robot, found, *place in rows
+        }
+
+    def tasks(self) -> list[Task]:
+        with self._database.reading() as connection:
+            return [Task(**row._mapping) for row in connection.execute(sa.select(tasks))]
+
+    def scores(self, task_ids: Sequence[str], after: int, until: int) -> Iterator[pa.Table]:
+        """The score rows added by the revisions in (after, until], in pieces."""
+        query = sa.select(episodes.c.scores).where(episodes.c.revision > after, episodes.c.revision <= until)
+        with self._database.reading() as connection:
+            for some in chunks(task_ids):
+                result = connection.execution_options(yield_per=20_000).execute(
+                    query.where(episodes.c.task_id.in_(some))
+                )
+                for lines in result.scalars().partitions():
+                    text = pa.BufferReader("\n".join(lines).encode())
+                    yield pyarrow.json.read_json(text, parse_options=_SCORE_ROWS).combine_chunks()
+
+    def quarantined(self, ids: Collection[str] | None = None) -> list[Quarantined]:
+        """All that is in quarantine, oldest first, or those of at most 1,000 ids."""
+        query = sa.select(quarantine).order_by(quarantine.c.at, quarantine.c.id)
+        with self._database.reading() as connection:
+            rows = connection.execute(query if ids is None else query.where(quarantine.c.id.in_(ids))).all()
+        return [
+            Quarantined(
+                row.id, row.episode_id, row.uploader, row.cause, Place(row.pack, row.pack_offset, row.pack_length)
+            )
+            for row in rows
+        ]
+
+    def count_quarantined(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(sa.select(sa.func.count()).select_from(quarantine)) or 0
+
+
+def advance(connection: sa.Connection) -> int:
+    """Take the next revision. Other writers wait here until this transaction ends."""
+    statement = sa.update(clock).values(revision=clock.c.revision + 1).returning(clock.c.revision)
+    return int(connection.execute(statement).scalar_one())
+
+
+def place_columns(table: sa.Table) -> tuple[sa.Column[Any], ...]:
+    return table.c.pack, table.c.pack_offset, table.c.pack_length
+
+
+def _digests(connection: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
+    query = sa.select(episodes.c.id, episodes.c.digest)
+    return {
+        row.id: row.digest for some in chunks(ids) for row in connection.execute(query.where(episodes.c.id.in_(some)))
+    }
+
+
+def _task_id(task: str, robot: str) -> str:
+    return hashlib.sha256(f"{task}\0{robot}".encode()).hexdigest()[:32]
+
+
+def _place_row(place: Place) -> dict[str, Any]:
+    return {"pack": place.pack, "pack_offset": place.offset, "pack_length": place.length}
+
+
+def _episode_row(scored: Scored, task_id: str, revision: int) -> dict[str, Any]:
+    return {
+        "id": scored.row["episode_id"],
+        "digest": scored.digest,
+        "task_id": task_id,
+        "revision": revision,
+        "uploader": scored.uploader,
+        "received_at": scored.received_at,
+        "media": " ".join(scored.media),
+        "scores": _JSON.encode(scored.row),
+        "problems": _JSON.encode([(each.code, each.detail, each.time_s) for each in scored.problems]),
+        **{name: scored.row[name] for name in ("robot_id", "operator", "score_version")},
+        **_place_row(scored.place),
+    }
+
+
+def _quarantine_row(record: Quarantined) -> dict[str, Any]:
+    # This text comes from a record that failed its checks, and PostgreSQL cannot hold a NUL.
+    text = {name: getattr(record, name)[:1000].replace("\0", "\\0") for name in ("episode_id", "uploader", "cause")}
+    return {"id": record.id, "at": datetime.now(UTC), **text, **_place_row(record.place)}

@@ -1,0 +1,48 @@
+"""The journal of people's decisions on episodes."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.episodes import advance
+from fleetsift_common.catalog.schema import episodes, overrides, tasks
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    id: str
+    episode_id: str
+    decision: str
+    """keep, drop or undo."""
+    note: str
+    author: str
+    at: datetime
+
+
+class Overrides:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, decision: Decision) -> None:
+        task_id = sa.select(episodes.c.task_id).where(episodes.c.id == decision.episode_id).scalar_subquery()
+        with self._database.writing() as connection:
+            revision = advance(connection)
+            connection.execute(self._database.insert(overrides).values(asdict(decision)).on_conflict_do_nothing())
+            connection.execute(sa.update(tasks).where(tasks.c.id == task_id).values(revision=revision))
+
+    def of_tasks(self, task_ids: Sequence[str]) -> list[Decision]:
+        """Oldest first."""
+        query = sa.select(overrides).join(episodes, episodes.c.id == overrides.c.episode_id)
+        found = [each for some in chunks(task_ids) for each in self._read(query.where(episodes.c.task_id.in_(some)))]
+        return sorted(found, key=lambda decision: decision.id)
+
+    def of_episode(self, episode_id: str) -> list[Decision]:
+        """Oldest first."""
+        return self._read(sa.select(overrides).where(overrides.c.episode_id == episode_id).order_by(overrides.c.id))
+
+    def _read(self, query: sa.Executable) -> list[Decision]:
+        with self._database.reading() as connection:
+            return [Decision(**row._mapping) for row in connection.execute(query)]

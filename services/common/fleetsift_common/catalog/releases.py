@@ -1,0 +1,96 @@
+"""Releases in the catalog, which decides every race between publishers.
+
+A release is `planned` when its number and episodes are fixed, `sealed` when the bytes of its manifest and release.json
+are, and `published` once those are in the bucket. Each step is taken once, by whoever comes first.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import sqlalchemy as sa
+
+from fleetsift_common.catalog.database import Database
+from fleetsift_common.catalog.schema import placements, releases
+from fleetsift_common.curated import ReleaseInfo
+from fleetsift_common.keys import Cohort
+
+PLANNED, SEALED, PUBLISHED = "planned", "sealed", "published"
+PLACEMENTS = pa.schema([("episode_id", pa.string()), ("data_file", pa.string()), ("media", pa.string())])
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    info: ReleaseInfo
+    state: str
+    members: str
+
+
+class Releases:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def latest(self, cohort: Cohort) -> Release | None:
+        """The highest number, published or not."""
+        return next(iter(self._read(releases.c.cohort == cohort.prefix, limit=1)), None)
+
+    def of(self, cohort: Cohort) -> list[Release]:
+        """Newest first."""
+        return self._read(releases.c.cohort == cohort.prefix)
+
+    def unfinished(self) -> list[Release]:
+        return self._read(releases.c.state != PUBLISHED)
+
+    def plan(self, info: ReleaseInfo, members: str, manifest: bytes) -> bool:
+        """False if another publisher has taken the number."""
+        row = {"cohort": info.cohort.prefix, "number": info.number, "state": PLANNED, "members": members}
+        statement = self._database.insert(releases).values(**row, info=info.encode(), manifest=manifest)
+        with self._database.writing() as connection:
+            return connection.scalar(statement.on_conflict_do_nothing().returning(releases.c.number)) is not None
+
+    def seal(self, info: ReleaseInfo, manifest: bytes) -> None:
+        self._step(info, PLANNED, state=SEALED, info=info.encode(), manifest=manifest)
+
+    def mark_published(self, info: ReleaseInfo) -> bool:
+        """False if another publisher already has."""
+        return self._step(info, SEALED, state=PUBLISHED, manifest=None)
+
+    def content(self, info: ReleaseInfo) -> tuple[str, bytes, bytes]:
+        """The state, release.json and manifest as they are now. The manifest is empty once published."""
+        query = sa.select(releases.c.state, releases.c.info, releases.c.manifest).where(*_this(info))
+        with self._database.reading() as connection:
+            state, document, manifest = connection.execute(query).one()
+        return state, document, manifest or b""
+
+    def place(self, cohort: Cohort, data_file: str, media: Mapping[str, Sequence[str]]) -> None:
+        """Record that a data file is written, and so are the videos of its episodes, given by episode id."""
+        rows = [
+            {"cohort": cohort.prefix, "episode_id": episode_id, "data_file": data_file, "media": " ".join(hashes)}
+            for episode_id, hashes in media.items()
+        ]
+        with self._database.writing() as connection:
+            connection.execute(self._database.insert(placements).on_conflict_do_nothing(), rows)
+
+    def placements(self, cohort: Cohort) -> pa.Table:
+        query = sa.select(*(placements.c[name] for name in PLACEMENTS.names)).where(
+            placements.c.cohort == cohort.prefix
+        )
+        with self._database.reading() as connection:
+            pieces = connection.execution_options(yield_per=50_000).execute(query).partitions()
+            batches = [pa.record_batch(list(zip(*rows, strict=True)), schema=PLACEMENTS) for rows in pieces]
+        return pa.Table.from_batches(batches, PLACEMENTS)
+
+    def _step(self, release: ReleaseInfo, expected: str, /, **values: object) -> bool:
+        statement = sa.update(releases).where(*_this(release), releases.c.state == expected).values(**values)
+        with self._database.writing() as connection:
+            return connection.execute(statement).rowcount == 1
+
+    def _read(self, condition: sa.ColumnElement[bool], limit: int | None = None) -> list[Release]:
+        query = sa.select(releases.c.info, releases.c.state, releases.c.members).where(condition)
+        with self._database.reading() as connection:
+            rows = connection.execute(query.order_by(releases.c.number.desc()).limit(limit)).all()
+        return [Release(ReleaseInfo.decode(info), state, members) for info, state, members in rows]
+
+
+def _this(info: ReleaseInfo) -> tuple[sa.ColumnElement[bool], ...]:
+    return releases.c.cohort == info.cohort.prefix, releases.c.number == info.number

@@ -1,0 +1,122 @@
+"""The catalog's tables. A change here needs a migration in migrations/versions, and REVISION set to it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+REVISION = "0001"
+metadata = sa.MetaData()
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """A time in UTC, on SQLite too."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def _required(name: str, kind: Any = sa.Text) -> sa.Column[Any]:
+    return sa.Column(name, kind, nullable=False)
+
+
+def _place() -> list[sa.Column[Any]]:
+    """Where a record lies in the raw packs."""
+    return [_required("pack"), _required("pack_offset", sa.BigInteger), _required("pack_length", sa.BigInteger)]
+
+
+clock = sa.Table("clock", metadata, _required("revision", sa.BigInteger))
+"""One row. Every change to episodes or overrides first advances it, so revisions become visible in order."""
+
+tasks = sa.Table(
+    "tasks",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # a hash: a task's text is too long for PostgreSQL to index
+    _required("task"),
+    _required("robot"),
+    _required("created_at", Instant),
+    _required("revision", sa.BigInteger),  # of the latest change to its episodes or their overrides
+    _required("rewritten", sa.BigInteger),  # of the latest change that was not an addition
+)
+"""Each task text on each robot model. The policy groups them into cohorts."""
+
+episodes = sa.Table(
+    "episodes",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    _required("digest"),
+    _required("task_id"),
+    _required("revision", sa.BigInteger),
+    _required("uploader"),
+    _required("robot_id"),
+    _required("operator"),
+    _required("received_at", Instant),
+    *_place(),
+    _required("media"),  # the SHA-256 of each raw media file that it needs, separated by spaces
+    _required("score_version"),
+    _required("scores"),  # its row of the score table as JSON, so that a new metric needs no migration
+    _required("problems"),  # JSON
+    sa.Index("episodes_by_task", "task_id", "revision"),
+)
+
+quarantine = sa.Table(
+    "quarantine",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # the episode's digest, or the record's SHA-256 if it has none
+    _required("episode_id"),
+    _required("uploader"),
+    _required("cause"),
+    _required("at", Instant),
+    *_place(),
+)
+
+overrides = sa.Table(
+    "overrides",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),  # sorts by time
+    _required("episode_id"),
+    _required("decision"),
+    _required("note"),
+    _required("author"),
+    _required("at", Instant),
+    sa.Index("overrides_by_episode", "episode_id"),
+)
+"""A journal: an episode's latest entry holds."""
+
+releases = sa.Table(
+    "releases",
+    metadata,
+    sa.Column("cohort", sa.Text, primary_key=True),  # its prefix in the bucket
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    _required("state"),  # planned, sealed, published
+    _required("members"),  # a hash of the accepted ids
+    _required("info", sa.LargeBinary),  # release.json
+    sa.Column("manifest", sa.LargeBinary),  # until it is published
+)
+
+placements = sa.Table(
+    "placements",
+    metadata,
+    sa.Column("cohort", sa.Text, primary_key=True),
+    sa.Column("episode_id", sa.Text, primary_key=True),
+    _required("data_file"),
+    _required("media"),
+)
+"""The data file under curated/ that holds each episode that was ever accepted."""
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("sha256", sa.Text, primary_key=True),
+    _required("name"),
+    _required("admin", sa.Boolean),
+    _required("created_at", Instant),
+    sa.Column("expires_at", Instant),
+    sa.Column("revoked_at", Instant),
+)

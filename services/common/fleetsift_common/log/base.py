@@ -1,0 +1,54 @@
+"""What fleetsift asks of a log."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+MAX_RECORD_BYTES = 1_000_000
+"""Under Kafka's default limit of 1 MiB, with room for its framing."""
+BATCH_RECORDS = 500
+BATCH_BYTES = 16 << 20
+
+
+class Consumer(ABC):
+    """One worker's share of the log, for one thread. What it has not committed is delivered again."""
+
+    @abstractmethod
+    def poll(self, timeout_s: float) -> list[bytes]:
+        """The next records, as soon as there are any."""
+
+    @abstractmethod
+    def commit(self) -> None:
+        """Declare everything polled so far to be stored. Cheap when there is nothing new."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Log(ABC):
+    """Safe to share between threads. It connects when first used, and any failure raises Unavailable."""
+
+    @abstractmethod
+    def append(self, records: Sequence[bytes]) -> None:
+        """Return once all are durable. After a failure, any of them may be in the log."""
+
+    @abstractmethod
+    def consumer(self) -> Consumer: ...
+
+    @abstractmethod
+    def lag(self) -> int:
+        """How many records are not committed."""
+
+    @abstractmethod
+    def trim(self) -> None:
+        """Free the space of committed records. Nothing else ever removes one."""
+
+    @abstractmethod
+    def create(self) -> None:
+        """Make the log, unless it exists."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise Unavailable unless the log exists and can be reached."""
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -1,0 +1,60 @@
+"""Raw packs: every record that workers have read, byte for byte, a batch to an object.
+
+A pack is MAGIC, then for each record its length (4 bytes, big-endian) and its bytes. Keys sort by time.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.keys import PACKS
+from fleetsift_common.store import Store
+
+MAGIC = b"fleetsift pack 1\n"
+_LENGTH_BYTES = 4
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Place:
+    """Where a record lies."""
+
+    pack: str
+    offset: int
+    length: int
+
+
+@dataclass(frozen=True, slots=True)
+class Pack:
+    key: str
+    data: bytes
+    places: list[Place]
+
+
+def build(records: Sequence[bytes]) -> Pack:
+    data = b"".join([MAGIC, *(piece for record in records for piece in (len(record).to_bytes(_LENGTH_BYTES), record))])
+    key = f"{PACKS}{datetime.now(UTC):%Y-%m-%d/%H%M%S%f}-{hashlib.sha256(data).hexdigest()[:16]}.pack"
+    return Pack(key, data, list(places(key, data)))
+
+
+def places(key: str, data: bytes) -> Iterator[Place]:
+    if not data.startswith(MAGIC):
+        raise FleetsiftError(f"{key} is not a raw pack that this fleetsift reads")
+    end = len(MAGIC)
+    while end < len(data):
+        place = Place(key, end + _LENGTH_BYTES, int.from_bytes(data[end : end + _LENGTH_BYTES]))
+        if (end := place.offset + place.length) > len(data):
+            raise FleetsiftError(f"{key} is damaged: its last record is cut short")
+        yield place
+
+
+def read(store: Store, wanted: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:
+    """Records in the order of their places, with one request per pack."""
+    for key, group in groupby(sorted(wanted), lambda place: place.pack):
+        inside = list(group)
+        start = inside[0].offset
+        data = store.get(key, start, inside[-1].offset + inside[-1].length - start)
+        for place in inside:
+            yield place, data[place.offset - start : place.offset - start + place.length]

@@ -1,0 +1,195 @@
+"""The provisional verdicts of every cohort: derived from the catalog when asked for, and kept until it changes."""
+
+import hashlib
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.episodes import Task
+from fleetsift_common.errors import Missing
+from fleetsift_common.keys import Cohort
+from fleetsift_common.scores import SCORE_SCHEMA
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.selection.overrides import Override
+from fleetsift_curator.selection.policy import Policy
+from fleetsift_curator.selection.select import Selection, select_cohort
+
+_CACHED_EPISODES = 1_000_000
+"""Past this many, the cohorts that were used longest ago are dropped from memory."""
+_QUICK_S = 0.25
+_BUSY_SHARE = 0.1
+"""For callers who can live with a recent view, a slow selection takes at most this share of the time."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The little that is kept of every cohort, whether or not its verdicts are in memory."""
+
+    counts: Counter[tuple[str, str]]
+    """By verdict and reason."""
+    members: str
+    """A hash of the accepted ids."""
+    held: str
+    """Why the cohort cannot be released, or ""."""
+
+    def total(self, verdict: str) -> int:
+        return sum(count for (each, _), count in self.counts.items() if each == verdict)
+
+    def reasons(self) -> dict[str, int]:
+        """Of the episodes that are not accepted, commonest first."""
+        return {reason: count for (verdict, reason), count in self.counts.most_common() if verdict != "accepted"}
+
+
+@dataclass(frozen=True)
+class View:
+    """A cohort's verdicts at one moment."""
+
+    cohort: Cohort
+    policy: Policy
+    overrides: dict[str, Override]
+    selections: list[Selection]
+    """One for each score version, largest first. There are several only until a rescore is complete."""
+
+    @cached_property
+    def table(self) -> pa.Table:
+        return pa.concat_tables([selection.table for selection in self.selections])
+
+    @cached_property
+    def summary(self) -> Summary:
+        groups = self.table.group_by(["verdict", "reason"]).aggregate([([], "count_all")]).to_pylist()
+        counts = Counter({(each["verdict"], each["reason"] or ""): each["count_all"] for each in groups})
+        mixed = "its episodes were scored under different methods or robot profiles; run `fleetsift rescore`"
+        return Summary(counts, members(self.accepted(["episode_id"])[0]), mixed if len(self.selections) > 1 else "")
+
+    def accepted(self, columns: Sequence[str]) -> pa.Table:
+        return self.table.select(columns).filter(pc.equal(self.table["verdict"], "accepted"))
+
+
+def members(ids: pa.ChunkedArray) -> str:
+    """A hash of a set of episode ids."""
+    return hashlib.sha256("\n".join(ids.sort().to_pylist()).encode()).hexdigest()
+
+
+@dataclass
+class _Entry:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    scores: pa.Table = field(default_factory=SCORE_SCHEMA.empty_table)
+    loaded: tuple[frozenset[str], int] = (frozenset(), 0)
+    """The tasks that `scores` holds, and up to which revision."""
+    basis: object = None
+    """What `view` and `summary` were derived from."""
+    view: View | None = None
+    summary: Summary | None = None
+    recent_until: float = 0.0
+    used_at: float = 0.0
+
+
+class Board:
+    """Safe to share between threads. Callers who ask for one cohort together share one selection."""
+
+    def __init__(self, backends: Backends, policy: PolicySource) -> None:
+        self._backends, self.policy = backends, policy
+        self._entries: dict[Cohort, _Entry] = {}
+
+    def cohorts(self) -> dict[Cohort, list[Task]]:
+        """Each cohort, sorted, with the task texts that the policy groups into it."""
+        policy, grouped = self.policy.current(), defaultdict[Cohort, list[Task]](list)
+        for task in self._backends.episodes.tasks():
+            grouped[Cohort(policy.group(task.task), task.robot)].append(task)
+        return dict(sorted(grouped.items()))
+
+    def cohort_of(self, task: str, robot: str) -> Cohort:
+        return Cohort(self.policy.current().group(task), robot)
+
+    def view(self, cohort: Cohort, tasks: Sequence[Task] | None = None, recent: bool = False) -> View:
+        """The verdicts now. With `recent`, a very large cohort may lack its latest changes. Raises Missing."""
+        entry = self._entries.get(cohort)
+        if recent and entry and (view := entry.view) and time.monotonic() < entry.recent_until:
+            return view
+        if not (tasks := tasks or self.cohorts().get(cohort)):
+            raise Missing(f"there is no cohort {cohort}")
+        entry = self._entries.setdefault(cohort, _Entry())
+        with entry.lock:
+            entry.used_at, policy = time.monotonic(), self.policy.current()
+            if (view := entry.view) is None or entry.basis != _basis(tasks, policy):
+                view = self._derive(entry, cohort, tasks, policy)
+        self._evict()
+        return view
+
+    def summary(self, cohort: Cohort, tasks: Sequence[Task], recent: bool = False) -> Summary:
+        entry = self._entries.get(cohort)
+        if entry and entry.basis == _basis(tasks, self.policy.current()) and (summary := entry.summary):
+            return summary
+        return self.view(cohort, tasks, recent).summary
+
+    def _derive(self, entry: _Entry, cohort: Cohort, tasks: Sequence[Task], policy: Policy) -> View:
+        if entry.view and _revision(tasks) < entry.loaded[1]:
+            tasks = self.cohorts().get(cohort, tasks)  # the caller's list is older than what another has loaded
+        self._load(entry, tasks)
+        if not entry.scores.num_rows:
+            raise Missing(f"the cohort {cohort} has no episodes")
+        started = time.monotonic()
+        overrides = self._overrides([task.id for task in tasks])
+        view = View(
+            cohort, policy, overrides, [select_cohort(part, policy, overrides) for part in _by_version(entry.scores)]
+        )
+        entry.view, entry.summary = view, view.summary
+        entry.basis = _basis(tasks, policy)
+        took_s = time.monotonic() - started
+        entry.recent_until = started + took_s / _BUSY_SHARE if took_s > _QUICK_S and len(view.table) > 10_000 else 0.0
+        return view
+
+    def _load(self, entry: _Entry, tasks: Sequence[Task]) -> None:
+        """Fetch only what was added, unless rows were changed or the policy has regrouped the tasks."""
+        ids, revision = frozenset(task.id for task in tasks), _revision(tasks)
+        had_ids, had_revision = entry.loaded
+        only_added = (
+            had_ids <= ids and had_revision <= revision and all(task.rewritten <= had_revision for task in tasks)
+        )
+        if not only_added:
+            entry.scores, entry.loaded = SCORE_SCHEMA.empty_table(), (frozenset(), 0)
+            had_ids, had_revision = entry.loaded
+        added = [
+            *self._backends.episodes.scores(sorted(had_ids), had_revision, revision),
+            *self._backends.episodes.scores(sorted(ids - had_ids), 0, revision),
+        ]
+        scores = pa.concat_tables([entry.scores, *added])
+        entry.scores, entry.loaded = scores.combine_chunks() if scores[0].num_chunks > 64 else scores, (ids, revision)
+
+    def _overrides(self, task_ids: Sequence[str]) -> dict[str, Override]:
+        latest = {each.episode_id: each for each in self._backends.overrides.of_tasks(task_ids)}
+        return {
+            episode_id: Override("keep" if each.decision == "keep" else "drop", each.note, each.author, each.at)
+            for episode_id, each in latest.items()
+            if each.decision != "undo"
+        }
+
+    def _evict(self) -> None:
+        held = 0
+        for index, entry in enumerate(sorted(self._entries.copy().values(), key=lambda each: -each.used_at)):
+            held += entry.scores.num_rows
+            if index and held > _CACHED_EPISODES and entry.lock.acquire(blocking=False):
+                entry.scores, entry.loaded, entry.view = SCORE_SCHEMA.empty_table(), (frozenset(), 0), None
+                entry.lock.release()
+
+
+def _revision(tasks: Sequence[Task]) -> int:
+    return max(task.revision for task in tasks)
+
+
+def _basis(tasks: Sequence[Task], policy: Policy) -> object:
+    return _revision(tasks), frozenset(task.id for task in tasks), policy
+
+
+def _by_version(scores: pa.Table) -> list[pa.Table]:
+    versions = sorted(scores["score_version"].unique().to_pylist())
+    if len(versions) == 1:
+        return [scores]
+    return sorted((scores.filter(pc.equal(scores["score_version"], each)) for each in versions), key=len, reverse=True)

@@ -1,0 +1,52 @@
+"""Tells a robot what became of its episodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_api.v1 import curator_pb2 as pb
+from fleetsift_client.validation import check_count, check_text
+from fleetsift_common.auth import Caller
+from fleetsift_common.backends import Backends
+from fleetsift_common.keys import Cohort
+from fleetsift_common.score_messages import write_problem
+from fleetsift_curator.board import Board, View
+from fleetsift_curator.selection.advice import advice
+
+_MOST_RECEIPTS = 1000
+
+
+def look_up(backends: Backends, board: Board, request: pb.LookupRequest, caller: Caller) -> list[pb.Feedback]:
+    """Another robot's episode looks just like one that has not arrived."""
+    receipts = request.receipts
+    check_count("receipts", len(receipts), _MOST_RECEIPTS)
+    for receipt in receipts:
+        check_text("receipts", receipt.episode_id + receipt.digest)
+    stored = backends.episodes.find([each.episode_id for each in receipts])
+    set_aside = {each.id: each for each in backends.episodes.quarantined([each.digest for each in receipts])}
+    answers = [pb.Feedback(episode_id=receipt.episode_id, state=pb.STATE_PENDING) for receipt in receipts]
+    scored = defaultdict[Cohort, list[pb.Feedback]](list)
+    for receipt, answer in zip(receipts, answers, strict=True):
+        found, bad = stored.get(receipt.episode_id), set_aside.get(receipt.digest)
+        if found and receipt.digest in ("", found.digest) and (caller.admin or found.uploader == caller.name):
+            answer.state = pb.STATE_SCORED
+            answer.problems.extend(map(write_problem, found.problems))
+            if request.standing:
+                scored[board.cohort_of(found.task, found.robot)].append(answer)
+        elif bad and (caller.admin or bad.uploader == caller.name):
+            answer.state, answer.detail = pb.STATE_QUARANTINED, bad.cause
+    for cohort, some in scored.items():
+        _add_standing(board.view(cohort, recent=True), some)
+    return answers
+
+
+def _add_standing(view: View, answers: Sequence[pb.Feedback]) -> None:
+    ids = pa.array([answer.episode_id for answer in answers])
+    for selection in view.selections:
+        table = selection.table.select(["episode_id", "verdict", "reason", "detail", "standing"])
+        rows = {row["episode_id"]: row for row in table.filter(pc.is_in(table["episode_id"], ids)).to_pylist()}
+        for answer in answers:
+            if row := rows.get(answer.episode_id):
+                answer.MergeFrom(pb.Feedback(**row, advice=advice(selection, answer.episode_id)))

@@ -1,0 +1,35 @@
+"""The gateway's policy, read again whenever its file changes."""
+
+from pathlib import Path
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.telemetry import log
+from fleetsift_curator.selection.policy import Policy, load_policy
+
+
+class PolicySource:
+    def __init__(self, source: str) -> None:
+        """A faulty file stops the start."""
+        self._source = source or None
+        self._seen = self._stamp()
+        self._policy = load_policy(self._source)
+        self.fault = ""
+        """Why the file as it is now cannot be used. The last good policy then stands, and nothing is released."""
+
+    def current(self) -> Policy:
+        if (stamp := self._stamp()) != self._seen:
+            try:
+                self._policy, self.fault = load_policy(self._source), ""
+                log.info("read the changed policy")
+            except (FleetsiftError, OSError) as error:
+                self.fault = f"the policy cannot be used: {error}"
+                log.error(self.fault)
+            self._seen = stamp
+        return self._policy
+
+    def _stamp(self) -> tuple[int, int, int] | None:
+        try:
+            status = Path(self._source).stat() if self._source else None
+        except OSError:
+            return None
+        return status and (status.st_ino, status.st_mtime_ns, status.st_size)

@@ -1,0 +1,85 @@
+"""Turns raw records into catalog rows. Whatever is wrong with one record, the others go on."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common import records
+from fleetsift_common.catalog.episodes import Quarantined, Scored
+from fleetsift_common.data_files import digest
+from fleetsift_common.errors import Unavailable
+from fleetsift_common.packs import Place
+from fleetsift_common.scores import Scorer, score_row
+from fleetsift_common.store import Store
+from fleetsift_common.telemetry import log
+
+_BATCH_BYTES = 16 << 20
+
+
+@dataclass(slots=True)
+class _Checked:
+    received: records.Received
+    digest: str
+    place: Place
+
+
+def process(raw: Iterable[tuple[Place, bytes]], store: Store, scorer: Scorer) -> tuple[list[Scored], list[Quarantined]]:
+    """Check and score records. Raises only for a dependency that is down, after which the call can be repeated."""
+    outcomes: list[Scored | Quarantined] = []
+    batch: list[_Checked] = []
+    size = 0
+    for place, data in raw:
+        if isinstance(checked := _check(place, data, store), Quarantined):
+            outcomes.append(checked)
+            continue
+        batch.append(checked)
+        # A short record can refer to a large episode, so it is the arrays that are counted.
+        size += sum(series.values.nbytes for series in checked.received.episode.series.values())
+        if size >= _BATCH_BYTES:
+            outcomes += _score(batch, scorer)
+            batch, size = [], 0
+    outcomes += _score(batch, scorer)
+    scored = [each for each in outcomes if isinstance(each, Scored)]
+    return scored, [each for each in outcomes if isinstance(each, Quarantined)]
+
+
+def _check(place: Place, data: bytes, store: Store) -> _Checked | Quarantined:
+    try:
+        received = records.decode(data, store)
+        records.check_videos(received.episode, received.uploader, store)
+        return _Checked(received, digest(received.episode), place)
+    except (Unavailable, MemoryError):
+        raise
+    except Exception as error:
+        return Quarantined(hashlib.sha256(data).hexdigest(), *records.names(data), _cause(error), place)
+
+
+def _score(batch: Sequence[_Checked], scorer: Scorer) -> Iterator[Scored | Quarantined]:
+    """If the scorer fails on a batch, halve it until the episode to blame stands alone."""
+    if not batch:
+        return
+    try:
+        scores = scorer.score([each.received.episode for each in batch])
+    except (Unavailable, MemoryError):
+        raise
+    except Exception as error:
+        if len(batch) > 1:
+            yield from _score(batch[: len(batch) // 2], scorer)
+            yield from _score(batch[len(batch) // 2 :], scorer)
+            return
+        (alone,) = batch
+        cause = f"the scorer failed on it: {_cause(error)}"
+        yield Quarantined(alone.digest, alone.received.episode.id, alone.received.uploader, cause, alone.place)
+        return
+    for each, score in zip(batch, scores, strict=True):
+        got = each.received
+        row = score_row(got.episode, score)
+        yield Scored(row, score.problems, each.digest, got.uploader, got.received_at, each.place, got.media)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, FleetsiftError):
+        return str(error)
+    log.error("unexpected error on a record", exc_info=error)
+    return repr(error)

@@ -1,0 +1,148 @@
+"""Publishes releases. fleetsift_common.catalog.releases explains why any number of publishers agree."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common import curated, metrics
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.releases import PLANNED, PUBLISHED, SEALED, Release
+from fleetsift_common.curated import ReleaseInfo
+from fleetsift_common.errors import Missing, Unavailable
+from fleetsift_common.keys import Cohort
+from fleetsift_common.scores import METRICS
+from fleetsift_common.telemetry import log
+from fleetsift_curator.board import Board, Summary, View
+from fleetsift_curator.placing import place
+
+_MANIFEST_COLUMNS = (
+    *("episode_id", "source", "task", "robot", "operator", "robot_id", "started_at", "variant", "success"),
+    *METRICS,
+    *("effort_source", "basis", "active_start_s", "active_end_s", "verdict", "reason", "consistent", "standing"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Publication:
+    latest: ReleaseInfo | None
+    created: bool = False
+    held: str = ""
+
+
+def is_out_of_date(latest: Release | None, summary: Summary) -> bool:
+    if latest is None:
+        return summary.total("accepted") > 0
+    return latest.state != PUBLISHED or latest.members != summary.members
+
+
+class Publisher:
+    def __init__(self, backends: Backends, board: Board) -> None:
+        self._backends, self._board = backends, board
+        self._releases, self._store = backends.releases, backends.store
+        self._faults: dict[Cohort, str] = {}
+
+    def held(self, cohort: Cohort, summary: Summary) -> str:
+        """Why a cohort cannot be released, or ""."""
+        return self._board.policy.fault or summary.held or self._faults.get(cohort, "")
+
+    def publish(self, cohort: Cohort, unless_since: datetime | None = None) -> Publication:
+        """Finish an interrupted release; then make one if the accepted set has changed and none is as new as given."""
+        # The lock only saves work. If it is lost with its connection, the catalog still decides.
+        with self._backends.database.lock(cohort.prefix):
+            before = self.published(cohort)
+            try:
+                held = self._bring_up_to_date(cohort, unless_since)
+                self._faults.pop(cohort, None)
+            except Unavailable:
+                raise
+            except FleetsiftError as error:
+                held = self._faults[cohort] = str(error)
+                log.error("cannot release", extra={"cohort": str(cohort), "cause": held})
+            after = self.published(cohort)
+        return Publication(after, after != before, held)
+
+    def published(self, cohort: Cohort) -> ReleaseInfo | None:
+        """The latest release that readers can see."""
+        latest = self._releases.latest(cohort)
+        if latest is None or latest.state == PUBLISHED:
+            return latest.info if latest else None
+        return next((each.info for each in self._releases.of(cohort) if each.state == PUBLISHED), None)
+
+    def _bring_up_to_date(self, cohort: Cohort, unless_since: datetime | None) -> str:
+        while True:
+            latest = self._releases.latest(cohort)
+            if latest and latest.state != PUBLISHED:
+                self.finish(latest.info)
+                continue
+            too_soon = latest and unless_since and datetime.fromisoformat(latest.info.created_at) > unless_since
+            if too_soon or not (tasks := self._board.cohorts().get(cohort)):
+                return ""
+            view = self._board.view(cohort, tasks)
+            if (held := self._board.policy.fault or view.summary.held) or not is_out_of_date(latest, view.summary):
+                return held
+            if info := self._plan(view, latest.info if latest else None):
+                self.finish(info)
+                return ""
+
+    def _plan(self, view: View, previous: ReleaseInfo | None) -> ReleaseInfo | None:
+        manifest, summary = view.accepted(_MANIFEST_COLUMNS).sort_by("episode_id"), view.summary
+        had = self._ids(previous)
+        stayed = pc.sum(pc.is_in(manifest["episode_id"], had)).as_py() or 0
+        counts = {verdict: summary.total(verdict) for verdict in ("accepted", "rejected", "invalid")}
+        info = ReleaseInfo(
+            task=view.cohort.task,
+            robot=view.cohort.robot,
+            number=previous.number + 1 if previous else 1,
+            created_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
+            policy=view.policy.describe(view.cohort.task),
+            score_version=view.table["score_version"][0].as_py(),
+            fleetsift_version=version("fleetsift"),
+            counts=counts | {"added": len(manifest) - stayed, "removed": len(had) - stayed},
+            reasons=summary.reasons(),
+        )
+        if self._store.stat(view.cohort.release(info.number)):
+            raise FleetsiftError(
+                f"the bucket has a release {info.number} that the catalog lacks; run `fleetsift rebuild`"
+            )
+        return info if self._releases.plan(info, summary.members, curated.encode_parquet(manifest)) else None
+
+    def _ids(self, release: ReleaseInfo | None) -> pa.Array:
+        try:
+            if release:
+                return curated.read_manifest(self._store, release, ["episode_id"])[0].combine_chunks()
+        except Missing:
+            pass  # withdrawn, so everything counts as added
+        return pa.array([], pa.string())
+
+    def finish(self, info: ReleaseInfo) -> None:
+        """Take a release that is in the catalog through its remaining steps."""
+        cohort = info.cohort
+        state, document, manifest = self._releases.content(info)
+        if state == PLANNED:
+            manifest = curated.encode_parquet(self._place(cohort, curated.decode_parquet(manifest)), compression="zstd")
+            self._releases.seal(replace(info, manifest_sha256=hashlib.sha256(manifest).hexdigest()), manifest)
+            state, document, manifest = self._releases.content(info)
+        if state == SEALED:
+            self._store.put(cohort.manifest(info.number), manifest)
+            self._store.put(cohort.release(info.number), document)
+            self._store.put(cohort.latest, curated.encode_document({"release": info.number}))
+            if self._releases.mark_published(info):
+                metrics.RELEASES.inc()
+                log.info("released", extra={"cohort": str(cohort), "release": info.number, **info.counts})
+
+    def _place(self, cohort: Cohort, planned: pa.Table) -> pa.Table:
+        """Write the data of the episodes that have none yet, and add to the manifest where each one lies."""
+        ids, placed = planned["episode_id"], self._releases.placements(cohort)
+        if new := ids.filter(pc.invert(pc.is_in(ids, placed["episode_id"]))).to_pylist():
+            place(self._backends, cohort, new)
+            placed = self._releases.placements(cohort)
+        placed = placed.take(pc.index_in(ids, placed["episode_id"]))
+        media = pc.if_else(
+            pc.equal(placed["media"], ""), pa.scalar([], pa.list_(pa.string())), pc.split_pattern(placed["media"], " ")
+        )
+        return planned.append_column("data_file", placed["data_file"]).append_column("media", media)

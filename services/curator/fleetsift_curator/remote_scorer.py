@@ -1,0 +1,51 @@
+"""The scorer, over gRPC."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import grpc
+
+from fleetsift_api.v1 import episode_pb2, scorer_pb2, scorer_pb2_grpc
+from fleetsift_client import codec
+from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Episode
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.errors import Unavailable
+from fleetsift_common.rpc import CHANNEL_OPTIONS, channel_tls
+from fleetsift_common.score_messages import read_score, read_trace
+from fleetsift_common.scores import Score, Trace
+from fleetsift_common.settings import Settings
+
+_TIMEOUT_S = 120
+_MEASURED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
+_EPISODES_FAULT = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
+
+
+class RemoteScorer:
+    def __init__(self, settings: Settings) -> None:
+        if tls := channel_tls(settings, settings.scorer):
+            channel = grpc.secure_channel(settings.scorer, tls, CHANNEL_OPTIONS)
+        else:
+            channel = grpc.insecure_channel(settings.scorer, CHANNEL_OPTIONS)
+        self._stub = scorer_pb2_grpc.ScorerServiceStub(channel)
+        self._metadata = (("authorization", f"Bearer {settings.scorer_token.get_secret_value()}"),)
+
+    def score(self, episodes: Sequence[Episode]) -> list[Score]:
+        request = scorer_pb2.ScoreRequest(episodes=map(_measured_part, episodes))
+        return [read_score(message) for message in self._call(self._stub.Score, request).scores]
+
+    def trace(self, episode: Episode) -> Trace | None:
+        return read_trace(self._call(self._stub.Trace, scorer_pb2.TraceRequest(episode=_measured_part(episode))))
+
+    def _call(self, method: Callable[..., Any], request: object) -> Any:
+        try:
+            return method(request, metadata=self._metadata, timeout=_TIMEOUT_S)
+        except grpc.RpcError as error:
+            if error.code() in _EPISODES_FAULT:
+                raise FleetsiftError(error.details()) from None
+            raise Unavailable("scorer", f"{error.code().name}: {error.details()}") from None
+
+
+def _measured_part(episode: Episode) -> episode_pb2.Episode:
+    series = {name: series for name, series in episode.series.items() if name in _MEASURED}
+    return codec.to_message(replace(episode, series=series, videos={}))

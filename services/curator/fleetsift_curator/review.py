@@ -1,0 +1,31 @@
+"""Records a person's decision on an episode: in the bucket, from which a catalog can be rebuilt, and in the catalog."""
+
+import secrets
+from dataclasses import asdict
+from datetime import UTC, datetime
+
+from fleetsift_client import limits
+from fleetsift_client.errors import MalformedEpisode
+from fleetsift_client.validation import check_text
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.overrides import Decision
+from fleetsift_common.curated import encode_document
+from fleetsift_common.errors import Missing
+from fleetsift_common.keys import OVERRIDES
+
+DECISIONS = ("keep", "drop", "undo")
+
+
+def decide(backends: Backends, episode_id: str, decision: str, note: str, author: str) -> Decision:
+    if decision not in DECISIONS:
+        raise MalformedEpisode(f"decision: {decision[:20]!r} is not one of {', '.join(DECISIONS)}")
+    check_text("episode_id", episode_id)
+    check_text("note", note, limits.TEXT_CHARACTERS)
+    check_text("author", author)
+    if not backends.episodes.find([episode_id]):
+        raise Missing(f"there is no episode {episode_id}")
+    now = datetime.now(UTC)
+    entry = Decision(f"{now:%Y%m%d%H%M%S%f}-{secrets.token_hex(4)}", episode_id, decision, note, author, now)
+    backends.store.put(f"{OVERRIDES}{entry.id}.json", encode_document(asdict(entry) | {"at": now.isoformat()}))
+    backends.overrides.add(entry)
+    return entry

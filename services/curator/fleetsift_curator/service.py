@@ -1,0 +1,117 @@
+"""The curator's role, and CuratorService: see proto/fleetsift_api/v1/curator.proto."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from typing import TypeVar
+
+import pyarrow as pa
+
+from fleetsift_api.v1 import curator_pb2 as pb
+from fleetsift_api.v1.curator_pb2_grpc import add_CuratorServiceServicer_to_server
+from fleetsift_common.auth import Caller, Credentials
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.tokens import LOCAL
+from fleetsift_common.rpc import Context, answering, bearer
+from fleetsift_common.runtime import Service, repeating
+from fleetsift_common.scores import Scorer
+from fleetsift_curator.board import Board
+from fleetsift_curator.feedback import look_up
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.publisher import Publisher
+from fleetsift_curator.review import decide
+from fleetsift_curator.schedule import Schedule
+from fleetsift_curator.worker import Worker
+
+T = TypeVar("T")
+
+_SURVEY_S = 30.0
+_TEND_S = 5.0
+_ROWS_PER_MESSAGE = 2000
+
+
+def curator_service(backends: Backends, credentials: Credentials, scorer: Scorer) -> Service:
+    settings = backends.settings
+    board = Board(backends, PolicySource(settings.policy))
+    publisher = Publisher(backends, board)
+    schedule = Schedule(backends, board, publisher)
+    servicer = _Curator(backends, credentials, board, publisher)
+    return Service(
+        register=lambda server: add_CuratorServiceServicer_to_server(servicer, server),
+        loops=[
+            *(Worker(backends, scorer).run for _ in range(settings.workers)),
+            repeating(schedule.survey, min(_SURVEY_S, settings.release_interval_s / 2 or _SURVEY_S)),
+            repeating(schedule.tend_log, _TEND_S),
+        ],
+        checks={"catalog": backends.database.check, "bucket": backends.store.check},
+    )
+
+
+class _Curator:
+    def __init__(self, backends: Backends, credentials: Credentials, board: Board, publisher: Publisher) -> None:
+        self._backends, self._credentials, self._board, self._publisher = backends, credentials, board, publisher
+
+    async def Lookup(self, request: pb.LookupRequest, context: Context) -> pb.LookupResponse:
+        feedback = await self._answer(
+            context, lambda who: look_up(self._backends, self._board, request, who), admin=False
+        )
+        return pb.LookupResponse(feedback=feedback)
+
+    async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
+        return await self._answer(context, lambda _: self._status())
+
+    async def ListVerdicts(
+        self, request: pb.ListVerdictsRequest, context: Context
+    ) -> AsyncIterator[pb.ListVerdictsResponse]:
+        async with answering(context):
+            await self._credentials.authenticate(bearer(context), admin=True)
+            for cohort, tasks in (await asyncio.to_thread(self._board.cohorts)).items():
+                table = (await asyncio.to_thread(self._board.view, cohort, tasks)).table
+                for start in range(0, len(table), _ROWS_PER_MESSAGE):
+                    yield pb.ListVerdictsResponse(arrow=_arrow_stream(table.slice(start, _ROWS_PER_MESSAGE)))
+
+    async def Publish(self, request: pb.PublishRequest, context: Context) -> pb.PublishResponse:
+        return await self._answer(context, lambda _: self._publish())
+
+    async def Override(self, request: pb.OverrideRequest, context: Context) -> pb.OverrideResponse:
+        def record(caller: Caller) -> None:
+            author = request.author if caller.name == LOCAL and request.author else caller.name
+            decide(self._backends, request.episode_id, request.decision, request.note, author)
+
+        await self._answer(context, record)
+        return pb.OverrideResponse()
+
+    async def _answer(self, context: Context, work: Callable[[Caller], T], admin: bool = True) -> T:
+        async with answering(context):
+            return await asyncio.to_thread(work, await self._credentials.authenticate(bearer(context), admin))
+
+    def _status(self) -> pb.StatusResponse:
+        response = pb.StatusResponse(quarantined=self._backends.episodes.count_quarantined())
+        for cohort, tasks in self._board.cohorts().items():
+            summary, latest = self._board.summary(cohort, tasks), self._publisher.published(cohort)
+            response.cohorts.add(
+                task=cohort.task,
+                robot=cohort.robot,
+                **{verdict: summary.total(verdict) for verdict in ("accepted", "rejected", "invalid")},
+                reasons=summary.reasons(),
+                release=latest.number if latest else 0,
+                held=self._publisher.held(cohort, summary),
+            )
+        return response
+
+    def _publish(self) -> pb.PublishResponse:
+        response = pb.PublishResponse()
+        for cohort in self._board.cohorts():
+            done = self._publisher.publish(cohort)
+            entry = response.publications.add(
+                task=cohort.task, robot=cohort.robot, created=done.created, held=done.held
+            )
+            if done.latest:
+                entry.release, entry.episodes = done.latest.number, done.latest.counts["accepted"]
+        return response
+
+
+def _arrow_stream(table: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return bytes(sink.getvalue())

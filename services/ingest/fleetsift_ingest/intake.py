@@ -1,0 +1,103 @@
+"""Takes one episode from its bytes to its acknowledgement."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable
+
+from fleetsift_api.v1 import episode_pb2, ingest_pb2
+from fleetsift_client import codec
+from fleetsift_client.episode import Episode
+from fleetsift_common import keys, metrics, records
+from fleetsift_common.auth import Caller
+from fleetsift_common.data_files import digest
+from fleetsift_common.log import MAX_RECORD_BYTES
+from fleetsift_common.rpc import refusal
+from fleetsift_common.store import Store
+from fleetsift_common.telemetry import log
+from fleetsift_ingest.appender import Appender
+from fleetsift_ingest.gate import Gate
+from fleetsift_ingest.media import Gathered
+
+_INLINE_BYTES = MAX_RECORD_BYTES - 4096
+"""Leaves room for the record's envelope and the robot's name."""
+
+
+class Arrival:
+    """One episode on a stream. After a fault the rest of its chunks are dropped, and the stream goes on."""
+
+    def __init__(self) -> None:
+        self.gathered = Gathered()
+        self.response = ingest_pb2.UploadResponse()
+        self.fault: Exception | None = None
+        self.durable: Awaitable[None] | None = None
+
+    def write(self, chunk: bytes) -> None:
+        if self.fault is None:
+            try:
+                codec.check_size(self.gathered.size + len(chunk))
+                self.gathered.write(chunk)
+            except Exception as error:
+                self.fault, self.gathered = error, Gathered()
+
+
+class Intake:
+    def __init__(self, store: Store, appender: Appender, gate: Gate) -> None:
+        self._store, self._appender, self._gate = store, appender, gate
+        self._one_large = asyncio.Semaphore()  # checking one takes twice its size in memory
+
+    async def submit(self, arrival: Arrival, caller: Caller) -> None:
+        """Check an episode and start its write to the log. This does not wait for the write."""
+        if arrival.fault is None:
+            try:
+                self._gate.admit_episode(caller)
+                await self._appender.room()
+                arrival.durable = self._appender.append(await self._record(arrival, caller))
+            except Exception as error:
+                arrival.fault = error
+        arrival.gathered = Gathered()
+
+    async def outcome(self, arrival: Arrival, caller: Caller) -> ingest_pb2.UploadResponse:
+        fields = {"episode_id": arrival.response.episode_id, "uploader": caller.name}
+        try:
+            if arrival.durable:
+                await arrival.durable
+        except Exception as error:
+            arrival.fault = error
+        if arrival.fault is None:
+            metrics.UPLOADS.labels("OK").inc()
+            log.debug("acknowledged", extra=fields)
+            return arrival.response
+        refused = refusal(arrival.fault, **fields)
+        metrics.UPLOADS.labels(refused.code.name).inc()
+        log.info("refused", extra={**fields, "code": refused.code.name, "cause": str(refused)})
+        answer = ingest_pb2.Refusal(code=refused.code.value[0], message=str(refused))
+        return ingest_pb2.UploadResponse(episode_id=arrival.response.episode_id, refusal=answer)
+
+    async def _record(self, arrival: Arrival, caller: Caller) -> bytes:
+        if not caller.admin:
+            # In protobuf a field that comes again replaces the first.
+            arrival.gathered.write(episode_pb2.Episode(robot_id=caller.name).SerializeToString())
+        if arrival.gathered.size > _INLINE_BYTES:
+            async with self._one_large:
+                return await asyncio.to_thread(self._record_by_reference, arrival, caller)
+        message, episode = _checked(arrival)
+        if episode.videos:
+            await asyncio.to_thread(records.check_videos, episode, caller.name, self._store)
+        return records.encode(caller.name, message)
+
+    def _record_by_reference(self, arrival: Arrival, caller: Caller) -> bytes:
+        records.check_videos(_checked(arrival)[1], caller.name, self._store)
+        hashed = hashlib.sha256()
+        for block in arrival.gathered.blocks():
+            hashed.update(block)
+        media = episode_pb2.Media(sha256=hashed.hexdigest(), size=arrival.gathered.size)
+        self._store.put_stream(keys.raw_media(caller.name, media.sha256), arrival.gathered.blocks(), media.size)
+        return records.encode(caller.name, media)
+
+
+def _checked(arrival: Arrival) -> tuple[episode_pb2.Episode, Episode]:
+    message = codec.parse(arrival.gathered.read())
+    arrival.response.episode_id = message.id[:128]
+    episode = codec.from_message(message)
+    arrival.response.digest = digest(episode)
+    return message, episode

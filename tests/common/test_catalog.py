@@ -1,0 +1,127 @@
+"""One contract, on SQLite and on real PostgreSQL."""
+
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog import schema
+from fleetsift_common.catalog.episodes import Quarantined, Scored
+from fleetsift_common.curated import ReleaseInfo
+from fleetsift_common.errors import Unavailable
+from fleetsift_common.packs import Place
+from fleetsift_common.scores import Problem, Score, score_row, score_table
+from tests.gateway.samples import reach
+from tests.gateways import settings_of
+
+PLACE = Place("raw/packs/p", 2**33, 5)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def empty(request, tmp_path):
+    env = {"FLEETSIFT_DATA_DIR": tmp_path}
+    if request.param == "postgresql":
+        env |= request.getfixturevalue("postgres").settings(uuid.uuid4().hex)
+    with Backends(settings_of(env)) as backends:
+        yield backends
+
+
+@pytest.fixture
+def catalog(empty):
+    empty.database.migrate()
+    return empty
+
+
+def scored(number, digest="d", **labels):
+    score = Score("sawyer", "1", values={"psd": 0.1 + 0.2, "effort": 5e-324}, problems=[Problem("gap", "at 1 s", 1.0)])
+    return Scored(score_row(reach(number, **labels), score), score.problems, digest, "r1", datetime.now(UTC), PLACE, [])
+
+
+def test_migrations_make_exactly_the_declared_tables(empty):
+    with pytest.raises(Unavailable):
+        empty.database.check()
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: empty.database.migrate(), range(3)))
+    empty.database.check()
+    with empty.database.reading() as connection:
+        context = MigrationContext.configure(connection)
+        assert context.get_current_revision() == schema.REVISION
+        assert compare_metadata(context, schema.metadata) == []
+
+
+def test_an_older_fleetsift_will_not_migrate_a_newer_catalog(catalog):
+    with catalog.database.writing() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(FleetsiftError, match="newer"):
+        catalog.database.migrate()
+
+
+def test_scores_come_back_exactly(catalog):
+    task = "".join(chr(0x4E00 + 7 * n) for n in range(2000)) + "'; --\t\\\n"
+    rows = [
+        scored(1, task=task, started_at=datetime(2026, 1, 2, 3, 4, 5, 678, UTC), success=False),
+        scored(2, task=task),
+    ]
+    catalog.episodes.add(rows, [])
+    (found,) = catalog.episodes.tasks()
+    table = pa.concat_tables(catalog.episodes.scores([found.id], 0, found.revision)).sort_by("episode_id")
+    assert found.task == task
+    assert table.equals(score_table([each.row for each in rows]))
+    stored = catalog.episodes.find(["reach-0001", "absent"])
+    assert [(each.place, each.problems) for each in stored.values()] == [(PLACE, rows[0].problems)]
+
+
+def test_racing_workers_store_each_episode_once(catalog):
+    with ThreadPoolExecutor(4) as pool:
+        outcomes = list(pool.map(lambda _: catalog.episodes.add([scored(n % 40) for n in range(50)], []), range(4)))
+    assert sorted(len(new) for new, _ in outcomes) == [0, 0, 0, 40]
+    assert catalog.episodes.count_quarantined() == 0
+
+
+def test_other_content_under_a_taken_id_is_quarantined_once(catalog):
+    catalog.episodes.add([scored(1, "first"), scored(1, "second")], [Quarantined("x", "a\0", "", "bad\0", PLACE)])
+    catalog.episodes.add([scored(1, "second")], [])
+    assert catalog.episodes.find(["reach-0001"])["reach-0001"].digest == "first"
+    assert sorted(each.id for each in catalog.episodes.quarantined()) == ["second", "x"]
+
+
+def test_each_step_of_a_release_is_taken_once(catalog):
+    info = ReleaseInfo("t", "r", 1, "2026-01-01T00:00:00+00:00", {}, "1", "0", {}, {})
+    assert catalog.releases.plan(info, "a", b"first plan")
+    assert not catalog.releases.plan(info, "b", b"second plan")
+    catalog.releases.seal(info, b"first manifest")
+    catalog.releases.seal(info, b"second manifest")
+    assert catalog.releases.content(info)[2] == b"first manifest"
+    assert [catalog.releases.mark_published(info) for _ in range(2)] == [True, False]
+    assert catalog.releases.unfinished() == []
+
+
+def test_a_lock_has_one_holder(catalog):
+    entered = threading.Event()
+
+    def enter():
+        with catalog.database.lock("name"):
+            entered.set()
+
+    with catalog.database.lock("name"):
+        threading.Thread(target=enter).start()
+        with catalog.database.lock("another name"):
+            assert not entered.wait(0.3)
+    assert entered.wait(30)
+
+
+def test_tokens_are_stored_hashed_and_can_expire_or_be_revoked(catalog):
+    secret = catalog.tokens.create("arm-1")
+    catalog.tokens.create("arm-2", expires_at=datetime.now(UTC) - timedelta(seconds=1))
+    catalog.tokens.create("arm-3")
+    assert catalog.tokens.revoke("arm-3") == 1
+    assert [each.state() for each in catalog.tokens.all()] == ["active", "expired", "revoked"]
+    assert secret not in repr(catalog.tokens.all())

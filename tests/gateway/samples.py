@@ -1,0 +1,77 @@
+"""Small simulated episodes, and short ways to send them."""
+
+import hashlib
+from dataclasses import replace
+
+import numpy as np
+
+from fleetsift_api.v1 import curator_pb2
+from fleetsift_client import codec
+from fleetsift_client.episode import Episode, Series, Video
+from fleetsift_client.gateway import Gateway, Remote
+from fleetsift_common import curated
+from fleetsift_common.data_files import decode_episodes
+from tools.process import wait_until
+
+
+def reach(number, samples=None, **labels):
+    """A straight, smooth reach. The higher its number, the slower it is and the worse it ranks."""
+    time = np.linspace(0, 3 + 0.05 * number, samples or 100 + number)
+    phase = time / time[-1]
+    along = 10 * phase**3 - 15 * phase**4 + 6 * phase**5
+    position = Series(np.array([0.4, -0.2, 0.1]) + np.outer(along, [0.1, 0.4, 0.1]), ("x", "y", "z"), "m")
+    plain = Episode(f"reach-{number:04}", time, {"position": position}, task="reach", robot="sawyer")
+    return replace(plain, **labels)
+
+
+def video(path, size, seed=0):
+    path.write_bytes(np.random.default_rng(seed).bytes(size))
+    return Video.from_file(path)
+
+
+def sha256(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def connect(gateway, token="", **tls):
+    return Gateway(Remote(gateway.address, token, **tls))
+
+
+def upload(connection, episodes):
+    return list(connection.upload([each if isinstance(each, bytes) else codec.encode(each) for each in episodes]))
+
+
+def deliver(connection, episodes):
+    """Upload episodes and their videos, and return their feedback once the curator has dealt with them."""
+    for episode in episodes:
+        for each in episode.videos.values():
+            connection.upload_media(each)
+    outcomes = upload(connection, episodes)
+    assert [outcome.error for outcome in outcomes] == [None] * len(episodes)
+    return settled(connection, [(outcome.episode_id, outcome.digest) for outcome in outcomes])
+
+
+def settled(connection, receipts):
+    def answers():
+        found = connection.lookup(receipts)
+        return all(each.state != curator_pb2.STATE_PENDING for each in found) and found
+
+    return wait_until(answers, "the curator")
+
+
+def publish(connection):
+    return list(connection.call(connection.curator.Publish, curator_pb2.PublishRequest(), 120).publications)
+
+
+def status(connection):
+    return connection.call(connection.curator.Status, curator_pb2.StatusRequest(), 120)
+
+
+def released(store, cohort, number):
+    """A release's episodes by id, read from the bucket alone."""
+    manifest = curated.read_manifest(store, curated.read_release(store, cohort, number))
+    ids = set(manifest["episode_id"].to_pylist())
+    files = (store.get(cohort.prefix + name) for name in set(manifest["data_file"].to_pylist()))
+    episodes = {episode.id: episode for data in files for episode in decode_episodes(data, ids)}
+    assert episodes.keys() == ids
+    return episodes

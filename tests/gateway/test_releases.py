@@ -1,0 +1,189 @@
+"""Releases are whole, immutable and made once, whatever interrupts or races their publisher."""
+
+from dataclasses import replace
+from itertools import count
+
+import pytest
+from fleetsift_scorer.profiles import Profiles
+from fleetsift_scorer.score import LocalScorer
+
+from fleetsift_client import codec
+from fleetsift_common import curated, packs, records
+from fleetsift_common.backends import Backends
+from fleetsift_common.data_files import decode_episodes
+from fleetsift_common.errors import Unavailable
+from fleetsift_common.keys import Cohort
+from fleetsift_common.settings import Settings
+from fleetsift_curator.board import Board
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.processing import process
+from fleetsift_curator.publisher import Publisher
+from fleetsift_curator.review import decide
+from fleetsift_curator.schedule import Schedule
+from tests.gateway.samples import reach, released
+
+COHORT = Cohort("reach", "sawyer")
+SCORER = LocalScorer(Profiles())
+
+
+@pytest.fixture
+def backends(tmp_path):
+    with Backends(Settings(data_dir=tmp_path / "data")) as opened:
+        opened.set_up()
+        yield opened
+
+
+def store(backends, episodes, scorer=SCORER):
+    raw = [records.encode("local", codec.to_message(episode)) for episode in episodes]
+    pack = packs.build(raw)
+    backends.store.put(pack.key, pack.data)
+    return backends.episodes.add(*process(zip(pack.places, raw, strict=True), backends.store, scorer))
+
+
+def publisher(backends, policy=""):
+    return Publisher(backends, Board(backends, PolicySource(str(policy))))
+
+
+def contents(backends):
+    return {entry.key: backends.store.get(entry.key) for entry in backends.store.walk("curated/")}
+
+
+def ids_with_data(objects):
+    files = (data for key, data in objects.items() if "/data/" in key)
+    return sorted(episode.id for data in files for episode in decode_episodes(data))
+
+
+def test_a_release_writes_data_only_for_the_newly_accepted_and_changes_nothing_older(backends):
+    store(backends, map(reach, range(10, 30)))
+    curator = publisher(backends)
+    first = curator.publish(COHORT)
+    assert first.created
+    assert not curator.publish(COHORT).created
+    before, kept = contents(backends), released(backends.store, COHORT, 1)
+    assert ids_with_data(before) == sorted(kept)
+
+    store(backends, map(reach, [0, 1, 2, 3, 4, 40]))
+    second = curator.publish(COHORT).latest
+    after, now = contents(backends), released(backends.store, COHORT, 2)
+    assert {key for key in before if after[key] != before[key]} == {COHORT.latest}
+    assert ids_with_data({key: after[key] for key in after.keys() - before.keys()}) == sorted(now.keys() - kept.keys())
+    assert (second.counts["added"], second.counts["removed"]) == (len(now.keys() - kept), len(kept.keys() - now))
+    assert second.counts["added"] > 0
+    assert second.counts["removed"] > 0
+
+
+def test_a_reader_sees_a_whole_release_or_none_wherever_the_publisher_fails(tmp_path):
+    for allowed in count():
+        with Backends(Settings(data_dir=tmp_path / str(allowed))) as backends:
+            backends.set_up()
+            store(backends, map(reach, range(12)))
+            puts, put = count(), backends.store.put
+
+            def failing(key, data, puts=puts, put=put, allowed=allowed):
+                if next(puts) >= allowed:
+                    raise Unavailable("bucket", "planted")
+                put(key, data)
+
+            backends.store.put = failing
+            try:
+                publisher(backends).publish(COHORT)
+                break
+            except Unavailable:
+                del backends.store.put
+            seen = [released(backends.store, COHORT, each.number) for each in curated.releases(backends.store, COHORT)]
+            store(backends, [reach(0, id="later", operator="another")])
+            publisher(backends).publish(COHORT)
+            first = released(backends.store, COHORT, 1)
+            assert "later" not in first
+            assert all(each.keys() == first.keys() for each in seen)
+    assert allowed == 4  # a data file, the manifest, release.json and latest.json
+
+
+def test_a_publisher_that_stalls_can_only_write_the_same_bytes(backends):
+    store(backends, map(reach, range(12)))
+    stalled, put = publisher(backends), backends.store.put
+    written = {}
+
+    def overtaken(key, data):
+        del backends.store.put
+        publisher(backends).finish(backends.releases.latest(COHORT).info)
+        written.update(contents(backends))
+        put(key, data)
+
+    backends.store.put = overtaken
+    assert stalled.publish(COHORT).latest.number == 1
+    assert written == contents(backends)
+
+
+def test_a_changed_policy_needs_no_upload_and_a_broken_one_holds_releases(backends, tmp_path):
+    store(backends, map(reach, range(20)))
+    (policy := tmp_path / "policy.toml").write_text("discard = 0.5")
+    curator = publisher(backends, policy)
+    assert curator.publish(COHORT).latest.counts["accepted"] == 10
+    policy.write_text("discard = lots")
+    held = curator.publish(COHORT)
+    assert (held.created, held.latest.number) == (False, 1)
+    assert "policy.toml" in held.held
+    policy.write_text("discard = 0.25")
+    assert curator.publish(COHORT).latest.counts["accepted"] == 15
+
+
+def test_an_override_reaches_the_next_release_and_can_be_undone(backends):
+    store(backends, map(reach, range(20)))
+    curator = publisher(backends)
+    curator.publish(COHORT)
+    first = released(backends.store, COHORT, 1).keys()
+    kept, dropped = min(first), max({f"reach-{n:04}" for n in range(20)} - first)
+    decide(backends, kept, "drop", "wrong object", "lead")
+    decide(backends, dropped, "keep", "a rare start", "lead")
+    curator.publish(COHORT)
+    assert released(backends.store, COHORT, 2).keys() == first - {kept} | {dropped}
+    for episode_id in (kept, dropped):
+        decide(backends, episode_id, "undo", "", "lead")
+    curator.publish(COHORT)
+    assert released(backends.store, COHORT, 3).keys() == first
+
+
+class Scorer:
+    """The real scorer, under another version, and failing on one id."""
+
+    def score(self, episodes):
+        if any(episode.id == "poison" for episode in episodes):
+            raise ZeroDivisionError("planted")
+        return [replace(score, version="other") for score in SCORER.score(episodes)]
+
+
+def test_a_cohort_is_not_released_while_it_mixes_versions(backends):
+    store(backends, map(reach, range(12)))
+    store(backends, [reach(20)], Scorer())
+    outcome = publisher(backends).publish(COHORT)
+    assert (outcome.latest, "fleetsift rescore" in outcome.held) == (None, True)
+
+
+def test_an_episode_that_breaks_the_scorer_is_quarantined_alone(backends):
+    new, (bad,) = store(backends, [*map(reach, range(5)), reach(5, id="poison"), reach(6)], Scorer())
+    assert len(new) == 6
+    assert (bad.episode_id, "planted" in bad.cause) == ("poison", True)
+
+
+def test_a_damaged_pack_is_named_and_never_published(backends):
+    store(backends, [reach(1)])
+    (pack,) = backends.store.walk("raw/packs/")
+    data = bytearray(backends.store.get(pack.key))
+    data[-200] ^= 1
+    backends.store.put(pack.key, bytes(data))
+    outcome = publisher(backends).publish(COHORT)
+    assert outcome.latest is None
+    assert pack.key in outcome.held
+    assert contents(backends) == {}
+
+
+@pytest.mark.parametrize(("interval_s", "expected"), [(0, 0), (3600, 0), (0.001, 1)])
+def test_releases_happen_by_themselves_once_the_interval_has_passed(tmp_path, interval_s, expected):
+    with Backends(Settings(data_dir=tmp_path, release_interval_s=interval_s)) as backends:
+        backends.set_up()
+        store(backends, map(reach, range(12)))
+        for _ in range(2):
+            board = Board(backends, PolicySource(""))
+            Schedule(backends, board, Publisher(backends, board)).survey()
+        assert len(list(curated.releases(backends.store, COHORT))) == expected

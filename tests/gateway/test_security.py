@@ -1,0 +1,175 @@
+"""Strangers get nothing, and robots only their own."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from queue import SimpleQueue
+
+import grpc
+import pytest
+
+from fleetsift_api.v1 import curator_pb2
+from fleetsift_client import codec
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.gateway import GatewayError
+from fleetsift_common.keys import Cohort
+from fleetsift_common.rpc import needs_credentials, server_tls
+from fleetsift_common.settings import Settings
+from fleetsift_scorer.service import scorer_service
+from tests.gateway.samples import connect, deliver, publish, reach, released, status, upload, video
+from tools.certificates import Certificates
+from tools.gateways import Embedded
+from tools.process import wait_until
+
+Code = grpc.StatusCode
+
+
+@pytest.fixture(scope="module")
+def gateway(tmp_path_factory):
+    env = {"REQUIRE_TOKENS": "1", "TOKEN_REFRESH_S": "0.2", "EPISODES_PER_S": "2", "STREAMS_PER_ROBOT": "2"}
+    env = {f"FLEETSIFT_{name}": value for name, value in (env | {"LOG_LEVEL": "DEBUG"}).items()}
+    with Embedded(tmp_path_factory.mktemp("gateway"), env) as running:
+        yield running
+
+
+@pytest.fixture
+def join(gateway, backends):
+    """Connects with a new token."""
+    with ExitStack() as stack:
+        yield lambda name, admin=False: stack.enter_context(connect(gateway, backends.tokens.create(name, admin)))
+
+
+def code_of(call):
+    with pytest.raises(GatewayError) as raised:
+        call()
+    return raised.value.code
+
+
+@pytest.mark.parametrize("token", ["", "fsk_wrong"])
+def test_every_call_needs_a_good_token(gateway, token, tmp_path):
+    with connect(gateway, token) as stranger:
+        calls = [
+            lambda: upload(stranger, [reach(1)]),
+            lambda: stranger.upload_media(video(tmp_path / "v", 10)),
+            lambda: stranger.lookup([("reach-0001", "")]),
+            lambda: status(stranger),
+            lambda: publish(stranger),
+            lambda: list(stranger.stream(stranger.curator.ListVerdicts, curator_pb2.ListVerdictsRequest())),
+            lambda: stranger.call(stranger.curator.Override, curator_pb2.OverrideRequest()),
+        ]
+        assert {code_of(call) for call in calls} == {Code.UNAUTHENTICATED}
+
+
+def test_a_robot_may_not_see_the_fleet_release_or_review(join):
+    robot = join("arm-0")
+    calls = [
+        lambda: status(robot),
+        lambda: publish(robot),
+        lambda: list(robot.stream(robot.curator.ListVerdicts, curator_pb2.ListVerdictsRequest())),
+        lambda: robot.call(robot.curator.Override, curator_pb2.OverrideRequest()),
+    ]
+    assert {code_of(call) for call in calls} == {Code.PERMISSION_DENIED}
+
+
+def test_a_robot_is_who_its_token_says_and_cannot_touch_anothers_episode(join, backends, tmp_path):
+    owner, other = join("arm-1"), join("arm-2")
+    episode = reach(1, id="owned", task="owned", robot_id="arm-2", videos={"top": video(tmp_path / "v", 100)})
+    deliver(owner, [episode])
+    assert other.lookup([("owned", "")], standing=True) == [
+        curator_pb2.Feedback(episode_id="owned", state=curator_pb2.STATE_PENDING)
+    ]
+    assert upload(other, [replace(episode, id="borrowed")])[0].error.code is Code.FAILED_PRECONDITION
+    assert deliver(other, [reach(2, id="owned", task="owned")])[0].state == curator_pb2.STATE_QUARANTINED
+    publish(join("lead", admin=True))
+    (kept,) = released(backends.store, Cohort("owned", "sawyer"), 1).values()
+    assert codec.encode(kept) == codec.encode(replace(episode, robot_id="arm-1"))
+
+
+def test_tokens_by_command_and_revoking_ends_an_open_stream(gateway, fleetsift):
+    token = fleetsift("tokens", "create", "arm-3", env=gateway.env).stdout.strip()
+    episodes = SimpleQueue()
+    with connect(gateway, token) as robot:
+        outcomes = robot.upload(iter(episodes.get, None))
+        episodes.put(codec.encode(reach(1, id="before-revoking")))
+        assert next(outcomes).error is None
+        fleetsift("tokens", "revoke", "arm-3", env=gateway.env)
+
+        def is_denied():
+            try:
+                robot.lookup([])
+            except GatewayError as error:
+                return "revoked" in str(error)
+
+        wait_until(is_denied, "the revocation", 10)
+        episodes.put(codec.encode(reach(1, id="after-revoking")))
+        assert code_of(lambda: next(outcomes)) is Code.UNAUTHENTICATED
+        episodes.put(None)
+    listed = fleetsift("tokens", "list", env=gateway.env).stdout
+    assert "revoked" in next(line for line in listed.splitlines() if "arm-3" in line)
+    assert token not in listed + gateway.output()
+    assert not any(token.encode() in path.read_bytes() for path in gateway.data_dir.rglob("*") if path.is_file())
+
+
+def test_hostile_names_stay_inside_the_bucket(gateway, join, backends, tmp_path):
+    robot = join("../../robot")
+    videos = {"../../camera": video(tmp_path / "v", 100)}
+    deliver(robot, [reach(1, id="hostile", task="../../x", robot="/etc/..", operator="../y", videos=videos)])
+    publish(join("lead", admin=True))
+    assert released(backends.store, Cohort("../../x", "/etc/.."), 1)["hostile"].operator == "../y"
+    assert {path.name for path in gateway.data_dir.parent.iterdir()} == {"gateway", "gateway.log"}
+    assert {path.name for path in (gateway.data_dir / "bucket").iterdir()} == {"raw", "curated"}
+
+
+def test_a_robot_over_its_rate_is_told_to_retry_and_others_are_not(join):
+    outcomes = upload(join("hasty"), [reach(n, id=f"hasty-{n}") for n in range(60)])
+    assert all(each.error is None for each in outcomes[:20])
+    assert outcomes[-1].error.code is Code.RESOURCE_EXHAUSTED
+    assert not outcomes[-1].error.final
+    assert upload(join("patient"), [reach(1, id="patient")])[0].error is None
+
+
+def test_a_robot_has_a_limit_of_open_streams(join):
+    robot, queues = join("many"), [SimpleQueue(), SimpleQueue()]
+    streams = [robot.upload(iter(queue.get, None)) for queue in queues]
+    for queue, stream in zip(queues, streams, strict=True):
+        queue.put(codec.encode(reach(1, id="many")))
+        next(stream)
+    assert code_of(lambda: upload(robot, [reach(1, id="many")])) is Code.RESOURCE_EXHAUSTED
+    for queue, stream in zip(queues, streams, strict=True):
+        queue.put(None)
+        assert list(stream) == []
+    assert upload(robot, [reach(1, id="many")])[0].error is None
+
+
+def test_off_loopback_it_refuses_to_start_without_tls(fleetsift, tmp_path):
+    done = fleetsift("serve", "--host", "0.0.0.0", "--data-dir", tmp_path / "data", ok=False, timeout=60)
+    assert "FLEETSIFT_TLS_CERT" in done.stderr
+    assert not (tmp_path / "data").exists()
+
+
+def test_off_loopback_or_behind_a_proxy_everything_wants_a_credential():
+    for settings in (Settings(host="0.0.0.0", behind_proxy=True), Settings(behind_proxy=True)):
+        assert server_tls(settings) is None
+        assert needs_credentials(settings)
+        with pytest.raises(FleetsiftError, match="FLEETSIFT_SCORER_TOKEN"):
+            scorer_service(None, settings)
+    assert not needs_credentials(Settings())
+
+
+def test_mutual_tls_admits_only_certificates_of_its_authority(tmp_path):
+    ours, theirs = Certificates(tmp_path / "ours"), Certificates(tmp_path / "theirs")
+    env = {
+        "FLEETSIFT_TLS_CERT": str(ours.cert),
+        "FLEETSIFT_TLS_KEY": str(ours.key),
+        "FLEETSIFT_TLS_CLIENT_CA": str(ours.ca),
+    }
+    with Embedded(tmp_path, env, ours.context) as gateway:
+        with connect(gateway, ca=ours.ca, cert=ours.cert, key=ours.key) as robot:
+            assert deliver(robot, [reach(1)])[0].state == curator_pb2.STATE_SCORED
+        for tls in (
+            {},
+            {"ca": ours.ca},
+            {"ca": ours.ca, "cert": theirs.cert, "key": theirs.key},
+            {"ca": theirs.ca, "cert": ours.cert, "key": ours.key},
+        ):
+            with connect(gateway, **tls) as stranger:
+                assert code_of(lambda: status(stranger)) is Code.UNAVAILABLE

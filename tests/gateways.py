@@ -1,0 +1,63 @@
+"""Fixtures for real servers and gateways, and ways to look inside them. tools/ has the classes."""
+
+import urllib.request
+
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from fleetsift_common.backends import Backends
+from fleetsift_common.settings import Settings
+from tools.gateways import Cluster, Embedded
+from tools.servers import Kafka, Minio, Postgres
+
+
+def settings_of(env):
+    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): value for name, value in env.items()})
+
+
+def backends_of(gateway):
+    """The log, catalog and bucket of an Embedded or a Cluster, as a context manager."""
+    return Backends(settings_of(gateway.env))
+
+
+def metric(service, name, **labels):
+    """The sum of a running service's samples that have these labels."""
+    with urllib.request.urlopen(f"{service.url}/metrics") as response:
+        families = text_string_to_metric_families(response.read().decode())
+    samples = (sample for family in families for sample in family.samples)
+    return sum(each.value for each in samples if each.name == name and labels.items() <= each.labels.items())
+
+
+# Shared by all tests, so a test that kills a server starts its own.
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    with Kafka(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    with Postgres(tmp_path_factory.mktemp("postgres")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as server:
+        yield server
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """A new embedded gateway: `.address`, `.url`, `.bucket`, `.data_dir`, and `.env` for commands run beside it."""
+    with Embedded(tmp_path) as gateway:
+        yield gateway
+
+
+@pytest.fixture
+def cluster(tmp_path, kafka, postgres, minio):
+    """A new cluster with two curators: `.address`, `.bucket`, and `.env` for commands run beside it."""
+    with Cluster(tmp_path, kafka, postgres, minio) as running:
+        yield running
