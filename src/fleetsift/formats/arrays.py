@@ -1,5 +1,8 @@
 """Arrow columns to and from NumPy arrays with time along the first axis."""
 
+import json
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,7 +27,15 @@ def to_numpy(column: Column) -> Array:
         return np.asarray(column.to_numpy(zero_copy_only=False))
     if pa.types.is_null(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind):
         return to_numpy(column.cast(pa.float64()))
-    return np.array([_as_bytes(value) for value in column.to_pylist()], dtype=np.bytes_)
+    return _as_text(column)
+
+
+def as_series_values(column: Column) -> Array:
+    """Like `to_numpy`, but a column of lists that no array can hold is kept as JSON text."""
+    with suppress(FleetsiftError):
+        if 0 not in (values := to_numpy(column)).shape[1:]:
+            return values
+    return _as_text(column)
 
 
 def to_arrow(values: Array) -> pa.Array:
@@ -62,5 +73,11 @@ def _from_lists(column: pa.Array) -> Array:
     return filled
 
 
+def _as_text(column: Column) -> Array:
+    return np.array([_as_bytes(value) for value in column.to_pylist()], dtype=np.bytes_)
+
+
 def _as_bytes(value: object) -> bytes:
+    if isinstance(value, list | dict):
+        return json.dumps(value, default=str).encode()
     return value if isinstance(value, bytes) else b"" if value is None else str(value).encode()

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fleetsift.formats import clock, ros_tables
-from fleetsift.formats.arrays import is_numeric, to_numpy
+from fleetsift.formats.arrays import as_series_values, is_numeric, to_numpy
 from fleetsift.formats.columns import family, find_layout, find_time, split_unit, unit_named
 from fleetsift.formats.options import PER_SECOND
 from fleetsift.formats.recording import Context
@@ -147,5 +147,5 @@ def _other_series(table: pa.Table, names: list[str], sparse_time: Array | None) 
         elif sparse_time is not None and (column := table[members[0]]).null_count:
             series[members[0]] = Series(to_numpy(column.drop_null()), time=sparse_time[to_numpy(column.is_valid())])
         else:
-            series[members[0]] = Series(to_numpy(table[members[0]]))
+            series[members[0]] = Series(as_series_values(table[members[0]]))
     return series

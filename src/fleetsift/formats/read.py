@@ -9,7 +9,7 @@ from pathlib import Path
 from fleetsift.formats.calibration import for_joints, load_calibration
 from fleetsift.formats.dataset_units import DatasetUnits, declare, is_undeclared
 from fleetsift.formats.options import ReadOptions
-from fleetsift.formats.recording import Context, Recording, describe
+from fleetsift.formats.recording import Context, NoVideo, Recording, describe
 from fleetsift.formats.robots import Robots
 from fleetsift.formats.sources import Source, datasets, find_sources
 from fleetsift_client.episode import JOINTS, Episode
@@ -109,13 +109,14 @@ class Reader:
         with context.part(str(source.path)):
             for recording in import_module(f"fleetsift.formats.{source.format}").read(source.path, context):
                 try:
-                    self._complete(recording.episode, labels, context)
+                    self._complete(recording, labels, context)
                 except FleetsiftError as error:
                     self._fail(describe(recording.episode.source, error))
                 else:
                     yield recording
 
-    def _complete(self, episode: Episode, labels: dict[str, str], context: Context) -> None:
+    def _complete(self, recording: Recording, labels: dict[str, str], context: Context) -> None:
+        episode, options = recording.episode, self.options
         _label(episode, labels)
         joints = episode.series.get(JOINTS)
         if profile := self._robots.profile(episode.robot, joints.names if joints else ()):
@@ -126,7 +127,7 @@ class Reader:
             context.note(self._robots.without_profile(episode))
         if self._servos and joints:
             episode.calibration = for_joints(self._servos, joints.names)
-        declare(episode, self.options.joint_unit, self.options.position_unit)
+        declare(episode, options.joint_unit or recording.joint_unit, options.position_unit or recording.position_unit)
         if not episode.source.isascii():
             episode.source = os.fsencode(episode.source).decode(errors="replace")
         validate(episode if episode.id else replace(episode, id="new"))
@@ -153,6 +154,8 @@ class Reader:
                 episode.videos[name] = camera(scratch / f"{episode.id}.{index}.mp4")
             except FileNotFoundError:
                 self._note(f"{home}: video files of {name} are missing, so episodes go without them")
+            except NoVideo as reason:
+                self._note(f"{home}: {reason}")
             except Exception as error:
                 self._fail(describe(f"{episode.source}, camera {name}", error))
                 return False

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,15 @@ import numpy as np
 from fleetsift.formats.options import ReadOptions
 from fleetsift.formats.robots import Robots
 from fleetsift_client.episode import ACTION, JOINTS, POSITION, Episode, Video
+from fleetsift_client.errors import FleetsiftError
 
 Camera = Callable[[Path], Video]
 """Makes one episode's video, at the given path unless a file of just that episode exists. Raises FileNotFoundError if
 the dataset came without it."""
+
+
+class NoVideo(FleetsiftError):
+    """A camera's pictures are of a kind that video cannot hold, such as depth."""
 
 
 @dataclass(slots=True, eq=False)
@@ -27,6 +33,9 @@ class Recording:
     index: str = ""
     """Which of that file's episodes it is."""
     cameras: dict[str, Camera] = field(default_factory=dict)
+    joint_unit: str | None = None
+    position_unit: str | None = None
+    """The units by the format's convention, or by a table's header. An option overrides them."""
 
     def digest(self) -> str:
         """The same for the same samples in a file of the same name, wherever that lies."""
@@ -59,6 +68,12 @@ class Context:
         # The libraries raise anything from KeyError to struct.error on a damaged file.
         except Exception as error:
             self.fail(describe(source, error))
+
+
+@cache
+def unnamed_joints(count: int) -> tuple[str, ...]:
+    """Names for joints that a format gives only in order."""
+    return tuple(f"q{number}" for number in range(1, count + 1))
 
 
 def describe(source: str, error: Exception) -> str:

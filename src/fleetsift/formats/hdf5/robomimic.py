@@ -1,0 +1,131 @@
+"""robomimic files, and Isaac Lab's in the same shape: a group per demonstration under data/."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from fleetsift.formats import clock
+from fleetsift.formats.hdf5.contents import Contents
+from fleetsift.formats.recording import Context, Recording, unnamed_joints
+from fleetsift.formats.sources import natural
+from fleetsift_client.episode import (
+    ACTION,
+    JOINTS,
+    ORIENTATION,
+    ORIENTATION_NAMES,
+    POSITION,
+    POSITION_NAMES,
+    Array,
+    Episode,
+    Series,
+)
+from fleetsift_client.errors import FleetsiftError
+
+_OPERATOR_MASK = re.compile(r".*operator_?\d+")
+_ISAAC_JOINTS = "articulation/robot/joint_position"
+
+
+@dataclass(frozen=True, slots=True)
+class _Environment:
+    task: str
+    robot: str
+    rate: float | None
+    masks: dict[str, list[str]]
+    """The masks that list each demonstration."""
+
+
+def read(file: h5py.File, path: Path, context: Context) -> Iterator[Recording]:
+    environment = _environment(file, context)
+    clock.at_rate(0, context, environment.rate)  # A missing rate is one error, not one for each demonstration.
+    if not len(file["data"]):
+        raise FleetsiftError("data/ holds no demonstrations")
+    for name in sorted(file["data"], key=natural):
+        with context.part(f"{path}#{name}"):
+            yield _demonstration(file["data"][name], path, name, environment, context)
+
+
+def _environment(file: h5py.File, context: Context) -> _Environment:
+    arguments = json.loads(file["data"].attrs.get("env_args", "{}"))
+    settings, simulation = arguments.get("env_kwargs") or {}, arguments.get("sim_args") or {}
+    task = arguments.get("env_name") or ""
+    robots = settings.get("robots") or [word for word in task.split("-")[1:] if context.robots.profile(word)][:1]
+    step = simulation.get("dt", 0) * simulation.get("decimation", 1)
+    masks = defaultdict(list)
+    for mask, members in file.get("mask", {}).items():
+        for member in members.asstr()[()] if members.size else ():
+            masks[member].append(mask)
+    robot = robots if isinstance(robots, str) else "+".join(robots)
+    return _Environment(task, robot, 1 / step if step else settings.get("control_freq"), masks)
+
+
+def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Environment, context: Context) -> Recording:
+    attributes = dict(group.attrs)
+    samples = len(group["actions"]) if "actions" in group else int(attributes["num_samples"])
+    time = clock.at_rate(samples, context, environment.rate)
+    contents = Contents(group, path, time, context)
+    series = _joints(contents.arrays, group) | _pose(contents.arrays)
+    if not series:
+        raise FleetsiftError(
+            f"it has no joint or tool positions under obs/, only {list(contents.arrays)[:8]}; "
+            "robomimic's dataset_states_to_obs.py extracts them from simulator states"
+        )
+    if "actions" in contents.arrays:
+        series[ACTION] = Series(contents.arrays.pop("actions"))
+    masks = environment.masks.get(name, [])
+    episode = Episode(
+        _text(attributes.get("episode_id")),
+        time,
+        series | contents.rest(),
+        f"{path}#{name}",
+        _text(attributes.get("task")) or environment.task,
+        environment.robot,
+        _text(attributes.get("robot_id")),
+        _text(attributes.get("operator")) or next(filter(_OPERATOR_MASK.fullmatch, masks), ""),
+        success=bool(attributes["success"]) if "success" in attributes else None,
+        tags={"robomimic.masks": " ".join(masks)} if masks else {},
+    )
+    return Recording(episode, path.name, name, contents.cameras, joint_unit="rad", position_unit="m")
+
+
+def _joints(arrays: dict[str, Array], group: h5py.Group) -> dict[str, Series]:
+    arms = [arm for index in range(2) if (arm := _robosuite_arm(arrays, f"obs/robot{index}_joint_pos")) is not None]
+    if arms:
+        values = np.concatenate(arms, axis=1)
+    elif f"states/{_ISAAC_JOINTS}" in arrays:
+        # Isaac Lab's obs/joint_pos is relative to a default pose. Its states are absolute, and taken after each step.
+        after = arrays[f"states/{_ISAAC_JOINTS}"]
+        first = group.get(f"initial_state/{_ISAAC_JOINTS}")
+        values = after if first is None else np.concatenate([first[:1], after[:-1]])
+    elif "obs/joint_pos" in arrays and "obs/eef_pos" not in arrays:
+        values = arrays.pop("obs/joint_pos")
+    else:
+        return {}
+    return {JOINTS: Series(values, unnamed_joints(values.shape[1]))}
+
+
+def _robosuite_arm(arrays: dict[str, Array], key: str) -> Array | None:
+    if key not in arrays and f"{key}_sin" in arrays and f"{key}_cos" in arrays:
+        return np.unwrap(np.arctan2(arrays[f"{key}_sin"], arrays[f"{key}_cos"]), axis=0)
+    return arrays.pop(key, None)
+
+
+def _pose(arrays: dict[str, Array]) -> dict[str, Series]:
+    """robosuite orders a quaternion x, y, z, w, and Isaac Lab w, x, y, z. One pose cannot stand for two arms."""
+    pose = {}
+    for prefix, order in (("obs/robot0_", [0, 1, 2, 3]), ("obs/", [1, 2, 3, 0])):
+        if f"{prefix}eef_pos" in arrays and "obs/robot1_eef_pos" not in arrays:
+            pose[POSITION] = Series(arrays.pop(f"{prefix}eef_pos"), POSITION_NAMES)
+            if f"{prefix}eef_quat" in arrays:
+                pose[ORIENTATION] = Series(arrays.pop(f"{prefix}eef_quat")[:, order], ORIENTATION_NAMES)
+    return pose
+
+
+def _text(attribute: Any) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else "" if attribute is None else str(attribute)
