@@ -10,7 +10,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from fleetsift_api.v1 import episode_pb2 as pb
-from fleetsift_client import limits
+from fleetsift_client import limits, wire
 from fleetsift_client.episode import Array, Calibration, Episode, Series, Video
 from fleetsift_client.errors import MalformedEpisode
 from fleetsift_client.validation import check_count, validate
@@ -18,6 +18,8 @@ from fleetsift_client.validation import check_count, validate
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _MICROSECOND = timedelta(microseconds=1)
 _DTYPE = re.compile(r"<f[248]|<[iu][248]|\|[iub]1|\|S[1-9][0-9]{0,5}")
+_MOST_FIELDS = limits.SERIES * limits.COLUMN_NAMES + 20_000
+"""Column names, and ample for the rest. A message of fewer bytes cannot have more."""
 LABELS = ("id", "source", "task", "robot", "robot_id", "operator", "variant")
 
 
@@ -34,6 +36,8 @@ def decode(data: bytes) -> Episode:
 def parse(data: bytes) -> pb.Episode:
     check_size(len(data))
     try:
+        if len(data) > _MOST_FIELDS and wire.has_more_fields(data, pb.Episode.DESCRIPTOR, _MOST_FIELDS):
+            raise MalformedEpisode(f"episode: over {_MOST_FIELDS} fields, which is more than the limits add up to")
         return pb.Episode.FromString(data)
     except DecodeError as error:
         raise MalformedEpisode("episode: not a serialized fleetsift_api.v1.Episode") from error

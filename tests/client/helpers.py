@@ -1,11 +1,11 @@
 import subprocess
 import sys
 import textwrap
-import time
 
 import numpy as np
 
 from fleetsift_client import Recorder, Spool, frames
+from tools.process import wait_until
 
 JOINTS = [f"panda_joint{number}" for number in range(1, 8)]
 
@@ -22,8 +22,8 @@ def reach(seed=0, samples=100):
     return start + progress * rng.uniform(0.4, 0.5, 7) + rng.normal(0, 1e-4, (samples, 7))
 
 
-def record(recorder, seed=0, video=None, joints=None):
-    with recorder.episode("reach") as episode:
+def record(recorder, seed=0, video=None, joints=None, task="reach"):
+    with recorder.episode(task) as episode:
         for index, row in enumerate(reach(seed) if joints is None else joints):
             episode.add(time=index / 50, joints=row)
         if video:
@@ -57,9 +57,5 @@ def run_client(*arguments, ok=True):
     return done.stdout + done.stderr
 
 
-def until(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.02)
-    return result
+def until(condition):
+    return wait_until(condition, "a condition of the test", 60)

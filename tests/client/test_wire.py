@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fleetsift_client import codec
+from fleetsift_api.v1 import episode_pb2
+from fleetsift_client import codec, limits
 from fleetsift_client.episode import Calibration, Episode, Series, Video
 from fleetsift_client.errors import MalformedEpisode
 from tools import fuzz
@@ -64,3 +65,28 @@ def test_the_decoder_refuses_a_mutated_episode_or_keeps_all_of_it():
             data[rng.randrange(len(data))] = rng.randrange(256)
         taken.append(fuzz.check(bytes(data)))
     assert 0.2 < np.mean(taken) < 0.8
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"time": {"shape": [1] * 1000}}, {"series": {"a": {"names": [""] * 1000}}}, {"tags": {"a": ""}}],
+    ids=["shape", "names", "tags"],
+)
+def test_millions_of_tiny_fields_are_refused_before_they_are_built(fields):
+    piece = episode_pb2.Episode(**fields).SerializeToString()
+    with pytest.raises(MalformedEpisode, match="more than the limits add up to"):
+        codec.parse(piece * (20_000_000 // len(piece)))
+
+
+def test_an_episode_with_as_many_fields_as_the_limits_allow_is_parsed():
+    message = codec.parse((GOLDEN / "full.binpb").read_bytes())
+    block = episode_pb2.Array(dtype="<f8", shape=[1 << 14] * limits.DIMENSIONS, data=b"x")
+    series = episode_pb2.Series(values=block, time=block, unit="m", names=["a"] * limits.COLUMN_NAMES)
+    for field, count, value in [
+        (message.series, limits.SERIES, series),
+        (message.videos, limits.VIDEOS, message.videos["wrist"]),
+        (message.calibration, limits.JOINTS, message.calibration["shoulder_pan"]),
+    ]:
+        for index in range(count - len(field)):
+            field[str(index)].CopyFrom(value)
+    assert codec.parse(message.SerializeToString()) == message
