@@ -78,7 +78,7 @@ def _own_parameters(command: Callable[..., None]) -> list[inspect.Parameter]:
 
 
 def _keep_pandas_out() -> None:
-    """pyarrow looks for pandas once, on its first conversion. Loading it would take as long as scoring 1,000 episodes."""
+    """pyarrow looks for pandas once, on its first conversion, and loading it takes a fifth of a second."""
     import pyarrow as pa
 
     if "pandas" not in sys.modules:

@@ -1,11 +1,12 @@
 """LeRobot's calibration files, which say where each servo's travel ends."""
 
 import json
-from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from pathlib import Path
 
 from fleetsift_client.episode import Calibration
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.profiles import Profile
 
 
 def load_calibration(path: Path) -> dict[str, Calibration]:
@@ -24,12 +25,14 @@ def load_calibration(path: Path) -> dict[str, Calibration]:
         ) from None
 
 
-def for_joints(servos: Mapping[str, Calibration], joint_names: Iterable[str]) -> dict[str, Calibration]:
-    """By the recording's own joint names, such as "main_elbow_flex" or "elbow_flex.pos" for the motor "elbow_flex"."""
-    motors = {name: name.lower().removesuffix(".pos").removeprefix("main_") for name in joint_names}
-    by_motor = {motor.lower().removesuffix(".pos"): servo for motor, servo in servos.items()}
-    if found := {name: by_motor[motor] for name, motor in motors.items() if motor in by_motor}:
-        return found
-    raise FleetsiftError(
-        f"the calibration's motors ({', '.join(servos)}) are not among its joints ({', '.join(motors)})"
-    )
+@lru_cache(64)
+def motors_of(joints: tuple[str, ...], motors: tuple[str, ...], profile: Profile | None) -> list[tuple[str, str]]:
+    """Pairs of a recorded joint, such as "main_elbow_flex" or "elbow_flex.pos", and its motor, "elbow_flex"."""
+    joint_at, motor_at = (profile.match(names) if profile else _plainly_named(names) for names in (joints, motors))
+    if pairs := [(joints[at], motors[motor_at[name]]) for name, at in joint_at.items() if name in motor_at]:
+        return pairs
+    raise FleetsiftError(f"the calibration's motors {list(motors)} are not among its joints {list(joints)}")
+
+
+def _plainly_named(names: tuple[str, ...]) -> dict[str, int]:
+    return {name.lower().removesuffix(".pos").removeprefix("main_"): index for index, name in enumerate(names)}

@@ -9,6 +9,7 @@ from fleetsift.formats.robots import Robots
 from fleetsift.formats.sources import natural
 from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.matching import is_gripper
 
 _UNIT_WORDS = {
     "s": "s|secs?|seconds",
@@ -49,7 +50,6 @@ _NUMBERED = re.compile(r"(.*?)[ _./\[]?(\d+)\]?")
 _NUMBERED_JOINT = re.compile(r"|j|q|a|axis|theta|actual_q|qpos|(.*[._/ ])?(joints?|j|(joint.?)?(pos|position|angle)s?)")
 _NUMBERED_EFFORT = re.compile(r"(.*[._/ ])?(effort|torque|tau)s?")
 _JOINT_WORD = re.compile(r"joint|shoulder|elbow|wrist|waist|forearm")
-_GRIPPER = re.compile(r"gripper|finger|jaw")
 _BOOKKEEPING = re.compile(
     r"(.*[._/ ])?(index|idx|id|frame|seq|step|sample|row|count|episode|success)|(column|unnamed:) \d+"
 )
@@ -151,17 +151,16 @@ def _by_kind(columns: Iterable[str]) -> dict[str, dict[str, str]]:
 def _joints(by_kind: dict[str, dict[str, str]], has_position: bool, robots: Robots, robot: str) -> dict[str, str]:
     columns = by_kind[""] | by_kind[JOINTS]
     names = [name for name in columns if not _NOT_MEASURED.search(name.lower())]
-    grippers = [name for name in names if _GRIPPER.search(name.lower())]
+    grippers = [name for name in names if is_gripper(name)]
     names = [name for name in names if name not in grippers]
-    evident = _numbered_joints(names, has_position) + [
-        name for name in names if name in by_kind[JOINTS] or name in by_kind[EFFORT]
-    ]
-    worded = [name for name in names if _JOINT_WORD.search(name.lower()) and family(name) not in map(family, evident)]
-    likely = list(dict.fromkeys(evident + worded))
+    numbered = _numbered_joints(names, has_position)
+    evident = numbered + [name for name in names if name in by_kind[JOINTS] or name in by_kind[EFFORT]]
+    likely = numbered or [name for name in names if name in evident or _JOINT_WORD.search(name.lower())]
     for candidates in (likely, names):
         profile = robots.profile(robot, candidates)
-        if profile and len(matched := profile.match(candidates)) >= len(profile.joints):
-            likely = [*matched.values(), *(likely if candidates is likely else evident)]
+        if profile and (matched := profile.match(candidates)).keys() >= set(profile.joints):
+            in_order = [candidates[matched[joint]] for joint in profile.joints]
+            likely = in_order + (likely if candidates is likely else evident)
             break
     else:
         likely = likely if evident or has_position else names

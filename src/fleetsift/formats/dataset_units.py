@@ -1,15 +1,20 @@
 """Decides the units of a dataset once, from all of its episodes that do not declare them."""
 
 from collections.abc import Callable
-
-from fleetsift_scorer.units import Units, UnitSurvey
+from typing import NamedTuple
 
 from fleetsift.formats.robots import Robots
 from fleetsift_client.episode import ACTION, JOINTS, POSITION, Episode
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.units import Units, UnitSurvey
 
-_Kind = tuple[str, str, bool]
 _WORDS = {"deg": "degrees", "percent": "percent (-100..100)", "ticks": "encoder ticks", "mm": "millimetres"}
+
+
+class _Kind(NamedTuple):
+    robot: str
+    first_joint: str
+    has_position: bool
 
 
 def is_undeclared(episode: Episode) -> bool:
@@ -50,6 +55,8 @@ class DatasetUnits:
             named = (("joints", units.joints), ("positions", units.position))
             if recognised := [f"{what} in {_WORDS[unit]}" for what, unit in named if unit in _WORDS]:
                 note(f"recognised {' and '.join(recognised)}")
+            if kind.first_joint and not units.joints and not self._robots.profile(kind.robot):
+                note("the joints are not in radians, and nothing says what they are in; --joint-unit or --robot does")
 
     def apply(self, episode: Episode) -> bool:
         """False if no decision could be made for this episode."""
@@ -60,4 +67,4 @@ class DatasetUnits:
 
 def _kind(episode: Episode) -> _Kind:
     joints = episode.series.get(JOINTS)
-    return episode.robot, joints.names[0].lower() if joints else "", POSITION in episode.series
+    return _Kind(episode.robot, joints.names[0].lower() if joints else "", POSITION in episode.series)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
-from fleetsift.formats.calibration import for_joints, load_calibration
+from fleetsift.formats.calibration import load_calibration, motors_of
 from fleetsift.formats.dataset_units import DatasetUnits, declare, is_undeclared
 from fleetsift.formats.options import ReadOptions
 from fleetsift.formats.recording import Context, NoVideo, Recording, describe
 from fleetsift.formats.robots import Robots
 from fleetsift.formats.sources import Source, datasets, find_sources
-from fleetsift_client.episode import JOINTS, Episode
+from fleetsift_client.episode import JOINTS, POSITION, Episode
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import validate
 
@@ -119,14 +119,15 @@ class Reader:
         episode, options = recording.episode, self.options
         _label(episode, labels)
         joints = episode.series.get(JOINTS)
-        if profile := self._robots.profile(episode.robot, joints.names if joints else ()):
-            if not episode.robot:
-                episode.robot = profile.name
-                context.note(f"recognised the robot {profile.name} by its joint names; --robot names another")
-        else:
-            context.note(self._robots.without_profile(episode))
-        if self._servos and joints:
-            episode.calibration = for_joints(self._servos, joints.names)
+        names = joints.names if joints else ()
+        profile = self._robots.profile(episode.robot, names)
+        if not profile:
+            context.note(self._robots.without_profile(episode.robot, names, POSITION in episode.series))
+        elif not episode.robot:
+            episode.robot = profile.name
+            context.note(f"recognised the robot {profile.name} by its joint names; --robot names another")
+        if names and (servos := self._servos or recording.servos):
+            episode.calibration = {joint: servos[motor] for joint, motor in motors_of(names, tuple(servos), profile)}
         declare(episode, options.joint_unit or recording.joint_unit, options.position_unit or recording.position_unit)
         if not episode.source.isascii():
             episode.source = os.fsencode(episode.source).decode(errors="replace")

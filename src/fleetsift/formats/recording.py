@@ -11,7 +11,7 @@ import numpy as np
 
 from fleetsift.formats.options import ReadOptions
 from fleetsift.formats.robots import Robots
-from fleetsift_client.episode import ACTION, JOINTS, POSITION, Episode, Video
+from fleetsift_client.episode import ACTION, JOINTS, POSITION, Calibration, Episode, Video
 from fleetsift_client.errors import FleetsiftError
 
 Camera = Callable[[Path], Video]
@@ -35,7 +35,9 @@ class Recording:
     cameras: dict[str, Camera] = field(default_factory=dict)
     joint_unit: str | None = None
     position_unit: str | None = None
-    """The units by the format's convention, or by a table's header. An option overrides them."""
+    """The units by the format's convention. An option overrides them."""
+    servos: dict[str, Calibration] | None = None
+    """From a calibration file in the dataset, by motor."""
 
     def digest(self) -> str:
         """The same for the same samples in a file of the same name, wherever that lies."""

@@ -7,8 +7,6 @@ from pathlib import Path
 
 from fleetsift_scorer.profiles import Profile, Profiles, load_profile
 
-from fleetsift_client.episode import JOINTS, POSITION, Episode
-
 
 class Robots:
     """The built-in profiles, and the one whose folder `--robot` names."""
@@ -19,6 +17,7 @@ class Robots:
         self.profiles = Profiles([folder] if folder else [])
         self._find = cache(self.profiles.find)
         self._guess = cache(self.profiles.guess)
+        self.without_profile = cache(self._without_profile)
 
     def profile(self, robot: str, joint_names: Sequence[str] = ()) -> Profile | None:
         """The named robot's, or with no name, that of the only robot that has these joints."""
@@ -26,15 +25,17 @@ class Robots:
             return self._find(robot)
         return self._guess(tuple(joint_names)) if joint_names else None
 
-    def without_profile(self, episode: Episode) -> str:
+    def _without_profile(self, robot: str, joint_names: tuple[str, ...], has_position: bool) -> str:
         """What to tell a person about an episode for which `profile` finds nothing."""
-        basis = "the recorded tool position" if POSITION in episode.series else "its joints alone, in joint space"
-        if not episode.robot:
-            hint = "; --robot NAME adds kinematics and joint limits" if JOINTS in episode.series else ""
-            return f"no robot is named or recognised, so it is scored on {basis}{hint}"
-        near = get_close_matches(episode.robot.lower(), self.profiles.names(), n=2, cutoff=0.65)
-        hint = f"did you mean {' or '.join(near)}?" if near else "`fleetsift robots` lists those there are"
-        return f"the robot {episode.robot!r} has no profile, so it is scored on {basis}; {hint}"
+        basis = "the recorded tool position" if has_position else "its joints alone, in joint space"
+        if robot:
+            near = get_close_matches(robot.lower(), self.profiles.names(), n=2, cutoff=0.65)
+            hint = f"did you mean {' or '.join(near)}?" if near else "`fleetsift robots` lists those there are"
+            return f"the robot {robot!r} has no profile, so it is scored on {basis}; {hint}"
+        profiles = filter(None, map(self._find, self.profiles.names()))
+        alike = [profile.name for profile in profiles if set(profile.joints) <= set(joint_names)]
+        hint = f"; --robot {' or '.join(alike) or 'NAME'} would add kinematics and joint limits" if joint_names else ""
+        return f"no robot is named or recognised, so it is scored on {basis}{hint}"
 
 
 def _is_folder(option: str) -> bool:

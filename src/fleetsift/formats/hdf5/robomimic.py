@@ -37,6 +37,8 @@ class _Environment:
     task: str
     robot: str
     rate: float | None
+    scalar_last: bool
+    """Isaac Lab's quaternions are w, x, y, z before format version 1, and x, y, z, w like robosuite's from then on."""
     masks: dict[str, list[str]]
     """The masks that list each demonstration."""
 
@@ -62,7 +64,8 @@ def _environment(file: h5py.File, context: Context) -> _Environment:
         for member in members.asstr()[()] if members.size else ():
             masks[member].append(mask)
     robot = robots if isinstance(robots, str) else "+".join(robots)
-    return _Environment(task, robot, 1 / step if step else settings.get("control_freq"), masks)
+    rate = 1 / step if step else settings.get("control_freq")
+    return _Environment(task, robot, rate, file.attrs.get("format_version", 0) >= 1, masks)
 
 
 def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Environment, context: Context) -> Recording:
@@ -70,7 +73,7 @@ def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Envir
     samples = len(group["actions"]) if "actions" in group else int(attributes["num_samples"])
     time = clock.at_rate(samples, context, environment.rate)
     contents = Contents(group, path, time, context)
-    series = _joints(contents.arrays, group) | _pose(contents.arrays)
+    series = _joints(contents.arrays, group) | _pose(contents.arrays, environment.scalar_last)
     if not series:
         raise FleetsiftError(
             f"it has no joint or tool positions under obs/, only {list(contents.arrays)[:8]}; "
@@ -116,14 +119,14 @@ def _robosuite_arm(arrays: dict[str, Array], key: str) -> Array | None:
     return arrays.pop(key, None)
 
 
-def _pose(arrays: dict[str, Array]) -> dict[str, Series]:
-    """robosuite orders a quaternion x, y, z, w, and Isaac Lab w, x, y, z. One pose cannot stand for two arms."""
+def _pose(arrays: dict[str, Array], scalar_last: bool) -> dict[str, Series]:
+    """One pose cannot stand for two arms, so they get none."""
     pose = {}
-    for prefix, order in (("obs/robot0_", [0, 1, 2, 3]), ("obs/", [1, 2, 3, 0])):
+    for prefix, shift in (("obs/robot0_", 0), ("obs/", 0 if scalar_last else -1)):
         if f"{prefix}eef_pos" in arrays and "obs/robot1_eef_pos" not in arrays:
             pose[POSITION] = Series(arrays.pop(f"{prefix}eef_pos"), POSITION_NAMES)
             if f"{prefix}eef_quat" in arrays:
-                pose[ORIENTATION] = Series(arrays.pop(f"{prefix}eef_quat")[:, order], ORIENTATION_NAMES)
+                pose[ORIENTATION] = Series(np.roll(arrays.pop(f"{prefix}eef_quat"), shift, 1), ORIENTATION_NAMES)
     return pose
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from fleetsift.formats import clock
-from fleetsift.formats.calibration import for_joints, load_calibration
+from fleetsift.formats.calibration import load_calibration
 from fleetsift.formats.lerobot.features import Features
 from fleetsift.formats.lerobot.frames import Frames, read_frames
 from fleetsift.formats.lerobot.meta import Meta, Row, load_meta
 from fleetsift.formats.recording import Camera, Context, Recording, describe
-from fleetsift_client.episode import JOINTS, Array, Episode, Series, Video
+from fleetsift_client.episode import Array, Episode, Series, Video
 from fleetsift_client.errors import FleetsiftError
 
 _CALIBRATIONS = ("meta/calibration.json", "calibration.json")
@@ -53,7 +53,7 @@ class _Dataset:
                 self._context.fail(describe(source, error))
             else:
                 cameras = self._cameras(path, frames.rows, row, episode.time)
-                yield Recording(episode, path.name, str(frames.episode_index), cameras)
+                yield Recording(episode, path.name, str(frames.episode_index), cameras, servos=self._servos)
 
     def _index_in_name(self, path: Path) -> int | None:
         found = None if self.meta.shares_files else re.search(r"\d+$", path.stem)
@@ -73,7 +73,7 @@ class _Dataset:
 
     def _episode(self, frames: Frames, features: Features, row: Row, source: str) -> Episode:
         series = features.series(frames.columns)
-        episode = Episode(
+        return Episode(
             row.get("episode_id") or "",
             self._time(frames),
             series,
@@ -86,9 +86,6 @@ class _Dataset:
             success=row["success"] if isinstance(row.get("success"), bool) else None,
             tags=self._tags | {f"lerobot.key.{name}": key for name, key in features.keys.items() if key},
         )
-        if self._servos and JOINTS in series:
-            episode.calibration = for_joints(self._servos, series[JOINTS].names)
-        return episode
 
     def _time(self, frames: Frames) -> Array:
         time = frames.columns.get("timestamp")

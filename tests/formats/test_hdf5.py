@@ -1,0 +1,77 @@
+import json
+
+import h5py
+import numpy as np
+import pytest
+
+HOME = np.array([0, 0.2, 0, -2.6, 0, 2.9, 0.8])
+
+
+@pytest.fixture
+def robomimic(tmp_path, reach, pictures):
+    def write(sines=False):
+        with h5py.File(tmp_path / "can.hdf5", "w") as file:
+            settings = {"robots": ["Panda"], "control_freq": 20}
+            file.create_group("data").attrs["env_args"] = json.dumps({"env_name": "Can", "env_kwargs": settings})
+            for number in (0, 2, 10):
+                demo, joints = file.create_group(f"data/demo_{number}"), HOME + reach(7, 20, number)
+                forms = {"_sin": np.sin(joints), "_cos": np.cos(joints)} if sines else {"": joints}
+                for suffix, values in forms.items():
+                    demo[f"obs/robot0_joint_pos{suffix}"] = values
+                demo["obs/robot0_eef_pos"], demo["obs/object"], demo["actions"] = (
+                    reach(3, 20),
+                    reach(9, 20),
+                    reach(7, 20),
+                )
+                demo["obs/agentview_image"] = pictures(range(number, number + 20))
+            masks = {"better_operator_1": [0, 10], "better_operator_1_train": [0], "worse_operator_2": [2], "valid": []}
+            for mask, numbers in masks.items():
+                file[f"mask/{mask}"] = np.array([f"demo_{number}" for number in numbers], "S")
+        return tmp_path / "can.hdf5"
+
+    return write
+
+
+@pytest.mark.parametrize("sines", [False, True])
+def test_robomimic_gives_joints_rate_operators_and_video(read, robomimic, reach, picture_numbers, tmp_path, sines):
+    result = read(robomimic(sines), videos=tmp_path / "scratch")
+    assert (result.errors, result.notes) == ([], [])
+    assert [e.operator for e in result.episodes] == ["better_operator_1", "worse_operator_2", "better_operator_1"]
+    episode = result.episodes[1]
+    assert (episode.task, episode.robot, episode.time[1]) == ("Can", "Panda", 0.05)
+    assert episode.source.endswith("can.hdf5#demo_2")
+    assert np.allclose(episode.series["joints"].values, HOME + reach(7, 20, 2), atol=1e-12)
+    assert np.array_equal(episode.series["obs/object"].values, reach(9, 20))
+    assert picture_numbers(episode.videos["agentview_image"]) == list(range(2, 22))
+
+
+def test_a_demonstration_without_observations_is_named_and_the_rest_goes_on(read, robomimic):
+    path = robomimic()
+    with h5py.File(path, "a") as file:
+        del file["data/demo_2/obs"]
+    result = read(path)
+    assert "can.hdf5#demo_2: it has no joint or tool positions" in result.error
+    assert len(result.episodes) == 2
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_aloha_gives_two_named_arms_and_video(read, tmp_path, reach, pictures, picture_numbers, compressed, compress):
+    frames = pictures(range(20))
+    if compress:
+        frames = [np.frombuffer(compressed(frame[..., ::-1], "mjpeg").ljust(2000, b"\0"), "u1") for frame in frames]
+    with h5py.File(tmp_path / "episode_0.hdf5", "w") as file:
+        for seed, key in enumerate(["observations/qpos", "observations/qvel", "observations/effort", "action"]):
+            file[key] = reach(14, 20, seed)
+        file["observations/images/cam_high"] = frames
+    result = read(tmp_path, videos=tmp_path / "scratch")
+    episode = result.one
+    assert (episode.robot, episode.time[1], result.notes) == ("aloha", 0.02, [])
+    assert episode.series["action"].names[6::7] == ("left_gripper", "right_gripper")
+    assert np.array_equal(episode.series["effort"].values, reach(14, 20, 2))
+    assert picture_numbers(episode.videos["cam_high"]) == list(range(20))
+
+
+def test_another_shape_of_file_is_named(read, tmp_path):
+    with h5py.File(tmp_path / "other.h5", "w") as file:
+        file["weights"] = [1.0]
+    assert "but ['weights']" in read(tmp_path).error
