@@ -1,0 +1,80 @@
+"""A score table's columns in one form each, whatever file or database they came from. A missing one is unknown."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.scores import SCORE_SCHEMA, UNNAMED
+from fleetsift_curator.selection.policy import Policy, Rules
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
+
+
+def typed(table: pa.Table, name: str) -> pa.ChunkedArray:
+    """The column with the type that the score table gives it."""
+    kind = SCORE_SCHEMA.field(name).type
+    if name not in table.column_names or table[name].null_count == len(table):
+        return pa.chunked_array([pa.nulls(len(table), kind)])
+    try:
+        return table[name].cast(kind, safe=False)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise FleetsiftError(f"column {name}: {error}") from error
+
+
+def text(table: pa.Table, name: str) -> pa.ChunkedArray:
+    return typed(table, name).fill_null("")
+
+
+def numbers(table: pa.Table, name: str) -> Floats:
+    """NaN where nothing was measured."""
+    return np.asarray(typed(table, name), dtype=np.float64)
+
+
+def mask(flags: Any) -> Mask:
+    return np.asarray(flags.fill_null(False), dtype=bool)
+
+
+def nullable(values: Floats, kind: pa.DataType | None = None) -> pa.Array:
+    """The inverse of `numbers`."""
+    return pa.array(values, mask=np.isnan(values)).cast(kind or pa.float64())
+
+
+def encode(texts: Any) -> tuple[Ints, pa.Array]:
+    """Each text's index among the distinct texts, and those, sorted so that row order leaves no trace."""
+    distinct = pc.unique(texts).sort()
+    return np.asarray(pc.index_in(texts, distinct), dtype=np.intp), distinct
+
+
+def named(table: pa.Table, name: str) -> pa.ChunkedArray:
+    """The task or the robot, which are never empty."""
+    texts = text(table, name)
+    return pc.if_else(pc.equal(texts, ""), UNNAMED, texts)
+
+
+def cohort_tasks(table: pa.Table, policy: Policy) -> pa.Array:
+    codes, texts = encode(named(table, "task"))
+    return pa.array(map(policy.group, texts.to_pylist()), pa.string()).take(codes)
+
+
+def by_rules(tasks: pa.Array, policy: Policy) -> Iterator[tuple[Rules, Mask]]:
+    """Each distinct set of rules, with the rows that it governs."""
+    codes, names = encode(tasks)
+    distinct: dict[Rules, int] = {}
+    index = [distinct.setdefault(policy.for_task(name), len(distinct)) for name in names.to_pylist()]
+    governing = np.array(index, np.intp)[codes]
+    return ((rules, governing == number) for rules, number in distinct.items())
+
+
+def with_columns(table: pa.Table, columns: dict[str, Any]) -> pa.Table:
+    """The table with these columns at its end, in place of any of the same name."""
+    table = table.select([index for index, name in enumerate(table.column_names) if name not in columns])
+    for name, column in columns.items():
+        table = table.append_column(name, column)
+    return table

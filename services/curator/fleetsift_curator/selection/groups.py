@@ -1,0 +1,63 @@
+"""Statistics within groups of rows, for all groups at once, so that many small cohorts cost no more than a large one.
+
+A group is a small non-negative number per row. Results are per row, and NaN values take no part.
+"""
+
+import numpy as np
+
+from fleetsift_curator.selection.columns import Floats, Ints, Mask
+
+ROUNDING = 1e-9
+"""Keeps a product such as 0.29 * 100 on the whole number that it stands for."""
+
+
+def combine(outer: Ints, inner: Ints) -> Ints:
+    """A group for each pair that occurs, numbered in the order of `outer`, then `inner`."""
+    return np.unique(outer * (inner.max(initial=0) + 1) + inner, return_inverse=True)[1]
+
+
+def count(groups: Ints, where: Mask | None = None) -> Ints:
+    return np.bincount(groups, where).astype(np.intp)[groups]
+
+
+def first(groups: Ints) -> Ints:
+    """The index of the first row of each row's group."""
+    _, firsts, inverse = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[inverse]
+
+
+def places(groups: Ints, order: Ints) -> Ints:
+    """How many rows of its own group come before each row in `order`."""
+    order = order[np.argsort(groups[order], kind="stable")]
+    result = np.empty_like(order)
+    result[order] = np.arange(len(order))
+    return result - _starts(groups)
+
+
+def deviation(values: Floats, groups: Ints) -> Floats:
+    """The standard deviation, of values that are all known."""
+    sizes = count(groups)
+    centred = values - np.bincount(groups, values)[groups] / sizes
+    return np.sqrt(np.bincount(groups, centred**2)[groups] / sizes)
+
+
+def median(values: Floats, groups: Ints) -> Floats:
+    ordered, starts, known = _sorted(values, groups)
+    return (ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2
+
+
+def quantile(values: Floats, groups: Ints, share: float) -> Floats:
+    """The smallest value that at least `share` of the group do not exceed."""
+    ordered, starts, known = _sorted(values, groups)
+    return ordered[starts + np.maximum(np.ceil(known * share - ROUNDING).astype(np.intp) - 1, 0)]
+
+
+def _sorted(values: Floats, groups: Ints) -> tuple[Floats, Ints, Ints]:
+    order = np.argsort(values)
+    order = order[np.argsort(groups[order], kind="stable")]
+    return values[order], _starts(groups), count(groups, ~np.isnan(values))
+
+
+def _starts(groups: Ints) -> Ints:
+    sizes = np.bincount(groups)
+    return (np.cumsum(sizes) - sizes)[groups]

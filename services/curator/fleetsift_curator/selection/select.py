@@ -1,0 +1,135 @@
+"""Selection: verdicts from a score table, a policy and overrides. The order of the rows never matters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import MappingProxyType
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_curator.selection import columns
+from fleetsift_curator.selection.columns import Mask
+from fleetsift_curator.selection.cut import Cut, Threshold
+from fleetsift_curator.selection.guard import Guard
+from fleetsift_curator.selection.legibility import with_legibility
+from fleetsift_curator.selection.overrides import Override
+from fleetsift_curator.selection.policy import Policy, Rules
+from fleetsift_curator.selection.ranking import Ranking, rank
+from fleetsift_curator.selection.rules import RANKABLE
+from fleetsift_curator.selection.verdicts import Verdicts, ranking_columns
+
+VERDICT_SCHEMA = pa.schema(
+    [
+        *((name, pa.string()) for name in ("verdict", "reason", "detail")),
+        ("consistent", pa.bool_()),
+        ("cohort_task", pa.string()),
+        ("cost", pa.float64()),
+        ("standing", pa.float64()),
+        ("set", pa.int64()),
+    ]
+)
+"""The columns that selection adds."""
+_NONE: Mapping[str, Override] = MappingProxyType({})
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """One cohort's verdicts, and what they rest on. Each part is computed when it is first asked for."""
+
+    ranking: Ranking
+    tasks: pa.Array
+    rules: Rules
+    overrides: Mapping[str, Override]
+
+    def with_discard(self, fraction: float) -> "Selection":
+        """The same ranking cut elsewhere. Its `accepted` and `thresholds` are quick; `table` also writes sentences."""
+        return replace(self, rules=self.rules.updated({"discard": fraction}))
+
+    def with_overrides(self, overrides: Mapping[str, Override]) -> "Selection":
+        return replace(self, overrides=dict(overrides))
+
+    @cached_property
+    def table(self) -> pa.Table:
+        """The rows as they were given, with the columns of VERDICT_SCHEMA."""
+        added = self._verdicts.columns() | ranking_columns(self.ranking) | {"cohort_task": self.tasks}
+        return columns.with_columns(self.ranking.sheet.table, {name: added[name] for name in VERDICT_SCHEMA.names})
+
+    @cached_property
+    def accepted(self) -> Mask:
+        """By row."""
+        return self._verdicts.accepted()
+
+    @cached_property
+    def thresholds(self) -> list[Threshold]:
+        """One for each group that is cut on its own, the largest first. Empty if nothing is ranked."""
+        return self._cut.thresholds()
+
+    @property
+    def threshold(self) -> float | None:
+        """The highest cost that is kept, if one threshold serves the whole cohort."""
+        return self.thresholds[0].cost if len(self.thresholds) == 1 else None
+
+    @property
+    def ranked_by(self) -> tuple[str, ...]:
+        """The metrics in the cost."""
+        return self.ranking.costs.metrics
+
+    @cached_property
+    def sets(self) -> pa.Table:
+        """A row per set: `operator`, `robot_id`, `basis`, `set`, `episodes`, `cluster` (1 has the larger ranges; null if
+        not clustered), `consistent`, and for each of `set_metrics` its `range_<metric>` and standardised `z_<metric>`.
+        """
+        return self.ranking.consistency.table()
+
+    @property
+    def set_metrics(self) -> tuple[str, ...]:
+        return self.ranking.consistency.metrics
+
+    @property
+    def guard(self) -> Guard:
+        """Whether sets were labelled, and why. Where joint-space and Cartesian episodes mix, for the larger part."""
+        return max(self.ranking.consistency.guards.values(), key=lambda guard: guard.sets, default=Guard(0))
+
+    @cached_property
+    def _cut(self) -> Cut:
+        return Cut(self.ranking, self.rules)
+
+    @cached_property
+    def _verdicts(self) -> Verdicts:
+        return Verdicts(self.ranking.sheet.table, self.ranking.unranked + self._cut.findings(), self.overrides)
+
+
+def select(scores: pa.Table, policy: Policy, overrides: Mapping[str, Override] = _NONE) -> pa.Table:
+    """The same rows in the same order, with verdicts, for any mix of cohorts. Overrides go by id or by source."""
+    scores, tasks = _prepare(scores, policy)
+    parts = list(columns.by_rules(tasks, policy)) or [(policy.rules, np.ones(0, bool))]
+    if len(parts) == 1:
+        return _select(scores, tasks, parts[0][0], overrides).table
+    added = pa.concat_tables(
+        _select(scores.filter(own), tasks.filter(own), rules, overrides).table.select(VERDICT_SCHEMA.names)
+        for rules, own in parts
+    ).take(np.argsort(np.concatenate([np.flatnonzero(own) for _, own in parts])))
+    return columns.with_columns(scores, dict(zip(added.column_names, added.columns, strict=True)))
+
+
+def select_cohort(scores: pa.Table, policy: Policy, overrides: Mapping[str, Override] = _NONE) -> Selection:
+    """Select within one cohort, keeping the thresholds, sets and guard for display."""
+    scores, tasks = _prepare(scores, policy)
+    for name, values in (("tasks", tasks), ("robots", columns.named(scores, "robot"))):
+        if len(distinct := pc.unique(values)) > 1:
+            raise FleetsiftError(f"a cohort cannot mix the {name} {distinct[0]} and {distinct[1]}")
+    return _select(scores, tasks, policy.for_task(tasks[0].as_py()) if len(tasks) else policy.rules, overrides)
+
+
+def _prepare(scores: pa.Table, policy: Policy) -> tuple[pa.Table, pa.Array]:
+    if not set(RANKABLE) & set(scores.column_names):
+        raise FleetsiftError(f"not a score table: it needs at least one of the columns {', '.join(RANKABLE)}")
+    scores = with_legibility(scores, policy)
+    return scores, columns.cohort_tasks(scores, policy)
+
+
+def _select(scores: pa.Table, tasks: pa.Array, rules: Rules, overrides: Mapping[str, Override]) -> Selection:
+    return Selection(rank(scores, tasks, rules), tasks, rules, dict(overrides))
