@@ -1,0 +1,136 @@
+"""The defects of one episode. docs/metrics.md gives the rules; each constant is part of one."""
+
+from fleetsift_client.episode import Array
+from fleetsift_scorer.kernel.jit import Record, step
+from fleetsift_scorer.kernel.layout import GAP, IGNORED_COMMANDS, JUMP, STUCK, TIME_BACKWARDS
+from fleetsift_scorer.kernel.rows import any_outside, any_step_over, extent
+
+CLOCK_NOISE_S = 0.001
+GAP_S = 0.4
+GAP_STEPS = 3.0
+MOVED = 5.0
+"""In units of a channel's `still`."""
+STUCK_S = 0.4
+SPEED_ALLOWANCE = 1.5
+JITTER_S = 0.02
+COMMAND_LAG_S = 0.25
+COMMANDED = 20.0
+TRACKING = 50.0
+
+
+@step
+def report(finding: Record, channel: int, time_s: float, value: float, limit: float, lasted_s: float) -> None:
+    """Keep the earliest."""
+    if not finding.found or time_s < finding.time_s:
+        finding.found, finding.channel, finding.time_s = 1, channel, time_s
+        finding.value, finding.limit, finding.lasted_s = value, limit, lasted_s
+
+
+@step
+def check_clock(time: Array, findings: Array) -> bool:
+    """Make the times count from zero and never fall. False if they fall by more than a clock's noise."""
+    origin, latest = time[0], 0.0
+    noise = min(CLOCK_NOISE_S, abs(time[-1] - origin) / len(time) / 2)
+    for i in range(len(time)):
+        now = time[i] - origin
+        if now < latest - noise:
+            report(findings[TIME_BACKWARDS], 0, latest, latest - now, noise, 0.0)
+            return False
+        time[i] = latest = max(latest, now)
+    return True
+
+
+@step
+def worst_outside(values: Array, channel: Record) -> int:
+    """The sample farthest outside the channel's range, or -1."""
+    worst, excess = -1, 0.0
+    if any_outside(values, channel.lower, channel.upper):
+        for i in range(len(values)):
+            beyond = max(channel.lower - values[i], values[i] - channel.upper)
+            if beyond > excess:
+                worst, excess = i, beyond
+    return worst
+
+
+@step
+def check_gaps(time: Array, motion: Array, first: int, channels: Array, findings: Array) -> None:
+    longest = max(GAP_S, GAP_STEPS * time[-1] / len(time))
+    for i in range(1, len(time)):
+        if time[i] - time[i - 1] > longest:
+            for c in range(len(channels)):
+                moved = abs(motion[c, first + i] - motion[c, first + i - 1])
+                if moved > MOVED * channels[c].still:
+                    report(findings[GAP], c, time[i - 1], moved, longest, time[i] - time[i - 1])
+
+
+@step
+def check_steps(time: Array, values: Array, c: int, channel: Record, findings: Array) -> None:
+    """Find jumps, and readings that stick and then leap. A held reading has had all the hold in which to move."""
+    speed, usual_s, moved = SPEED_ALLOWANCE * channel.max_speed, time[-1] / len(time), MOVED * channel.still
+    if not any_step_over(values, min(moved, speed * JITTER_S)):
+        return
+    changed = 0
+    for i in range(1, len(values)):
+        size = abs(values[i] - values[i - 1])
+        if size == 0:
+            continue
+        stuck_s = time[i - 1] - time[changed]
+        if stuck_s >= STUCK_S and size > moved and _is_leap(time, values, i, usual_s):
+            report(findings[STUCK], c, time[changed], size, moved, stuck_s)
+        # A joint that has never moved may have been truly still, so it gets no such allowance.
+        since = i - 1 if changed == 0 and stuck_s >= STUCK_S else changed
+        if size > speed * (max(time[i] - time[since], usual_s) + JITTER_S):
+            report(findings[JUMP], c, time[i], size, channel.max_speed, time[i] - time[since])
+        changed = i
+
+
+@step
+def _is_leap(time: Array, values: Array, i: int, usual_s: float) -> bool:
+    """An arm that sets off gathers speed. A reading that catches up is much faster than what follows it."""
+    later = i
+    while later + 1 < len(time) and time[later] - time[i] < 0.1:
+        later += 1
+    speed = abs(values[i] - values[i - 1]) / max(time[i] - time[i - 1], usual_s)
+    return bool(speed * max(time[later] - time[i], usual_s) > 3 * abs(values[later] - values[i]))
+
+
+@step
+def check_commands(time: Array, motion: Array, commands: Array, first: int, channels: Array, findings: Array) -> None:
+    """Find an arm whose readings all stay the same while its commands move. One joint alone may just be blocked."""
+    for c in range(len(commands)):
+        if not abs(commands[c, first] - motion[c, first]) < TRACKING * channels[c].still:
+            return  # These are not positions to go to, but speeds or offsets.
+    low = 0
+    for high in range(1, len(commands) + 1):
+        if high == len(commands) or channels[high].arm != channels[low].arm:
+            _check_arm(time, motion, commands, first, low, high, channels, findings)
+            low = high
+
+
+@step
+def _check_arm(
+    time: Array, motion: Array, commands: Array, first: int, low: int, high: int, channels: Array, findings: Array
+) -> None:
+    changed = 0
+    for i in range(1, len(time) + 1):
+        if i < len(time) and repeats(motion[low:high], first + i):
+            continue
+        if time[i - 1] - time[changed] >= STUCK_S:
+            due = i - 1
+            while due > changed and time[i - 1] - time[due] < COMMAND_LAG_S:
+                due -= 1
+            for c in range(low, high):
+                least, most = extent(commands[c, first + changed : first + due + 1])
+                limit = COMMANDED * channels[c].still
+                if most - least > limit:
+                    lasted_s = time[i - 1] - time[changed]
+                    report(findings[IGNORED_COMMANDS], c, time[changed], most - least, limit, lasted_s)
+        changed = i
+
+
+@step
+def repeats(motion: Array, sample: int) -> bool:
+    row = 0
+    while row < len(motion) and motion[row, sample] == motion[row, sample - 1]:
+        row += 1
+    return row == len(motion)

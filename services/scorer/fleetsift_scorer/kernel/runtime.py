@@ -1,0 +1,121 @@
+"""Calls the compiled kernel, without the GIL.
+
+The machine code is cached as one object file and loaded with llvmlite alone. numba's own cache would need numba
+imported and set up, which takes about as long as all else in scoring a few hundred episodes, and it would miss an edit
+to a function that is called from another file.
+"""
+
+import ctypes
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fleetsift_client.episode import Array
+from fleetsift_scorer.kernel.layout import ENTRY_POINTS
+
+WORDS_PER_ARRAY = 3
+"""An entry point takes one table: the address, first size and last size of each array."""
+_SOURCES = Path(__file__).parent
+_LOADING = threading.Lock()
+
+
+def run(name: str, *arrays: Array) -> None:
+    table: list[int] = []
+    for array, (dtype, dimensions) in zip(arrays, ENTRY_POINTS[name], strict=True):
+        if array.dtype != dtype or array.ndim != dimensions or not array.flags.c_contiguous:
+            raise TypeError(f"{name} needs a contiguous {dimensions}-d array of {dtype}")
+        table += (array.ctypes.data, array.shape[0], array.shape[-1])
+    entry_points()[name]((ctypes.c_int64 * len(table))(*table))
+
+
+def entry_points() -> dict[str, Callable[[Any], None]]:
+    with _LOADING:
+        return _load()[0]
+
+
+def target_machine() -> Any:
+    import llvmlite.binding as llvm
+
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    cpu, features = _processor()
+    return llvm.Target.from_default_triple().create_target_machine(cpu, features, opt=3, jit=True)
+
+
+def _processor() -> tuple[str, str]:
+    """This machine's, unless NUMBA_CPU_NAME names another, as for an image that runs on several kinds."""
+    import llvmlite.binding as llvm
+
+    if name := os.environ.get("NUMBA_CPU_NAME"):
+        return name, os.environ.get("NUMBA_CPU_FEATURES", "")
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+@cache
+def _load() -> tuple[dict[str, Callable[[Any], None]], Any]:
+    """The functions, and the engine that owns their memory."""
+    import llvmlite.binding as llvm
+
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(_machine_code()))
+    engine.finalize_object()
+    prototype = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
+    return {name: prototype(engine.get_function_address(name)) for name in ENTRY_POINTS}, engine
+
+
+def _machine_code() -> bytes:
+    paths = [folder / f"kernel-{_cache_key()}.bin" for folder in _cache_folders()]
+    for path in paths:
+        with suppress(OSError):
+            stored = path.read_bytes()
+            if stored[:32] == hashlib.sha256(stored[32:]).digest():  # LLVM would crash on a damaged file.
+                return stored[32:]
+    code = _compile()
+    for path in paths:
+        with suppress(OSError):
+            _store(path, hashlib.sha256(code).digest() + code)
+            break
+    return code
+
+
+def _cache_folders() -> list[Path]:
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    users = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111 (Path.home can raise)
+    return [*([Path(chosen)] if chosen else []), _SOURCES / "__pycache__", Path(users) / "fleetsift"]
+
+
+@cache
+def _cache_key() -> str:
+    import llvmlite
+
+    digest = hashlib.sha256(repr((llvmlite.__version__, sys.platform, os.uname().machine, _processor())).encode())
+    for source in sorted(_SOURCES.glob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+def _compile() -> bytes:
+    """In a process of its own, so that a service does not keep numba's memory and the user's settings do not apply."""
+    environment = {key: value for key, value in os.environ.items() if "NUMBA_" not in key or "NUMBA_CPU" in key}
+    environment |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, "-P", "-m", "fleetsift_scorer.kernel.build"]
+    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    if done.returncode:
+        raise RuntimeError(f"the scoring kernel did not compile: {done.stderr.decode(errors='replace')[-2000:]}")
+    return done.stdout
+
+
+def _store(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+        file.write(content)
+    Path(file.name).chmod(0o644)  # An image is built by one user and run by another.
+    Path(file.name).replace(path)

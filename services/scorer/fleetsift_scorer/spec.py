@@ -1,0 +1,203 @@
+"""What a robot.toml says. docs/robots.md describes each key."""
+
+import math
+import tomllib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from fleetsift_client.errors import FleetsiftError
+
+MOST_JOINTS = 64
+RATE_HZ = 20.0
+
+
+class BadProfile(FleetsiftError):
+    """A robot profile cannot be used. The message names the file and the fault."""
+
+
+@dataclass(frozen=True)
+class Arm:
+    name: str
+    base_frame: str
+    tool_frame: str
+    joints: tuple[str, ...]
+    """From the base outwards."""
+    grippers: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class EarlyDegrees:
+    """An older zero for degrees, known by the prefix of its column names."""
+
+    prefix: str
+    middle_deg: tuple[float, ...]
+    """What each joint reads in the middle of its travel."""
+    direction: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Servo:
+    """How bus servos, whose zero is the middle of their travel, relate to the URDF's angles."""
+
+    middle: tuple[float, ...]
+    direction: tuple[float, ...]
+    gripper_range: tuple[float, ...]
+    """Radians at 0 and at 100."""
+    early: EarlyDegrees | None
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    aliases: tuple[str, ...]
+    arms: tuple[Arm, ...]
+    joint_aliases: dict[str, tuple[str, ...]]
+    rate_hz: float
+    limit_margin: float
+    max_speed: tuple[float, ...]
+    """Empty: as in the URDF."""
+    readings_wrap: bool
+    arms_optional: bool
+    servo: Servo | None
+
+
+def read_spec(path: Path) -> Spec:
+    try:
+        return _spec(_Table(tomllib.loads(path.read_text("utf-8-sig"))), path.resolve().parent.name)
+    except FileNotFoundError:
+        raise BadProfile(f"{path} is missing: a profile is a folder with robot.toml and robot.urdf") from None
+    except (ValueError, RecursionError) as error:
+        raise BadProfile(f"{path}: {error}") from None
+
+
+class _Table:
+    """A TOML table that checks each value asked of it, and then that it holds no others."""
+
+    def __init__(self, values: dict[str, Any], where: str = "") -> None:
+        self.values, self._where = values, where
+        self._known: list[str] = []
+
+    def get(self, key: str, kind: type, wanted: str, default: Any = None) -> Any:
+        self._known.append(key)
+        value = self.values.get(key, default)
+        self.require(key, isinstance(value, kind) and value != "", wanted)
+        return value
+
+    def require(self, key: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            found = f"not {self.values[key]!r:.80}" if key in self.values else "and is missing"
+            raise ValueError(f"{self._where}{key} must be {wanted}, {found}")
+
+    def names(self, key: str) -> tuple[str, ...]:
+        names = self.get(key, list, "a list of names", [])
+        self.require(key, all(isinstance(name, str) and name for name in names), "a list of names")
+        return tuple(names)
+
+    def number(self, key: str, default: float, low: float, high: float) -> float:
+        wanted = f"a number from {low} to {high}"
+        value = self.get(key, object, wanted, default)
+        self.require(key, _is_number(value) and low <= value <= high, wanted)
+        return float(value)
+
+    def numbers(self, key: str, count: int, default: list[float] | None = None) -> tuple[float, ...]:
+        wanted = f"a list of {count} numbers"
+        values = self.get(key, list, wanted, default)
+        self.require(key, values is default or (len(values) == count and all(map(_is_number, values))), wanted)
+        return tuple(map(float, values))
+
+    def directions(self, count: int) -> tuple[float, ...]:
+        signs = self.numbers("direction", count, [1.0] * count)
+        self.require("direction", set(signs) <= {1, -1}, "1 or -1 for each joint")
+        return signs
+
+    def table(self, key: str) -> "_Table":
+        return _Table(self.get(key, dict, "a table", {}), f"{self._where}{key}.")
+
+    def finish(self) -> None:
+        if unknown := [key for key in self.values if key not in self._known]:
+            raise ValueError(f"{self._where}{unknown[0]} is not known; choose from {', '.join(self._known)}")
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < math.inf
+
+
+def _spec(table: _Table, folder_name: str) -> Spec:
+    arms = _arms(table)
+    count = sum(len(arm.joints) for arm in arms)
+    spec = Spec(
+        name=table.get("name", str, "text", folder_name),
+        aliases=table.names("aliases"),
+        arms=arms,
+        joint_aliases=_joint_aliases(table.table("joint_aliases"), arms),
+        rate_hz=table.number("rate_hz", RATE_HZ, 5, 200),
+        limit_margin=table.number("limit_margin", 0.1, 0, 3),
+        max_speed=table.numbers("max_speed", count, []),
+        readings_wrap=table.get("readings_wrap", bool, "true or false", False),
+        arms_optional=table.get("arms_optional", bool, "true or false", False),
+        servo=_servo(table.table("servo"), count),
+    )
+    table.require("max_speed", all(speed > 0 for speed in spec.max_speed), "above 0 for each joint")
+    table.finish()
+    return spec
+
+
+def _arms(table: _Table) -> tuple[Arm, ...]:
+    wanted = "one or more [[arms]] tables"
+    entries = table.get("arms", list, wanted)
+    table.require("arms", bool(entries) and all(isinstance(entry, dict) for entry in entries), wanted)
+    arms = tuple(_arm(_Table(entry, f"arms[{index}]."), index) for index, entry in enumerate(entries))
+    _refuse_repeats("arm", (arm.name for arm in arms))
+    _refuse_repeats("joint", (name for arm in arms for name in arm.joints + arm.grippers))
+    if (count := sum(len(arm.joints) for arm in arms)) > MOST_JOINTS:
+        raise ValueError(f"{count} joints is over the limit of {MOST_JOINTS}")
+    return arms
+
+
+def _arm(table: _Table, index: int) -> Arm:
+    arm = Arm(
+        name=table.get("name", str, "text", f"arm{index + 1}"),
+        base_frame=table.get("base_frame", str, "the name of a link"),
+        tool_frame=table.get("tool_frame", str, "the name of a link"),
+        joints=table.names("joints"),
+        grippers=table.names("grippers"),
+    )
+    table.finish()
+    table.require("joints", bool(arm.joints), "the arm's joints from the base outwards")
+    return arm
+
+
+def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"the {kind} {repeated[0]!r} is listed twice")
+
+
+def _joint_aliases(table: _Table, arms: tuple[Arm, ...]) -> dict[str, tuple[str, ...]]:
+    aliases = {name: table.names(name) for arm in arms for name in arm.joints + arm.grippers}
+    table.finish()
+    return aliases
+
+
+def _servo(table: _Table, count: int) -> Servo | None:
+    if not table.values:
+        return None
+    servo = Servo(
+        middle=table.numbers("middle", count, [0.0] * count),
+        direction=table.directions(count),
+        gripper_range=table.numbers("gripper_range", 2),
+        early=_early(table.table("early"), count),
+    )
+    table.require("gripper_range", len(set(servo.gripper_range)) == 2, "two different angles")
+    table.finish()
+    return servo
+
+
+def _early(table: _Table, count: int) -> EarlyDegrees | None:
+    if not table.values:
+        return None
+    early = EarlyDegrees(table.get("prefix", str, "text"), table.numbers("middle_deg", count), table.directions(count))
+    table.finish()
+    return early
