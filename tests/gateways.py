@@ -6,13 +6,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from fleetsift_common.backends import Backends
-from fleetsift_common.settings import Settings
-from tools.gateways import Cluster, Embedded
+from tools.gateways import Cluster, Embedded, settings_of
 from tools.servers import Kafka, Minio, Postgres
-
-
-def settings_of(env):
-    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): value for name, value in env.items()})
 
 
 def backends_of(gateway):

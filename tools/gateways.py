@@ -5,9 +5,14 @@ import sys
 import uuid
 from contextlib import ExitStack
 
+from fleetsift_common.settings import Settings
 from tools.process import HOST, Process, free_port, http_ok
 
 FLEETSIFT = [sys.executable, "-m", "fleetsift"]
+
+
+def settings_of(env):
+    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): value for name, value in env.items()})
 
 
 class Service(Process):

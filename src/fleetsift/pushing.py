@@ -126,8 +126,9 @@ class Push:
                 if answer.state == curator_pb2.STATE_PENDING:
                     pending.append(receipt)
                     continue
-                if answer.state == curator_pb2.STATE_QUARANTINED:
-                    self._fail(self.acknowledged[receipt], f"quarantined: {answer.detail}")
+                if answer.state != curator_pb2.STATE_SCORED:
+                    state = curator_pb2.State.Name(answer.state).removeprefix("STATE_").lower()
+                    self._fail(self.acknowledged[receipt], f"{state}: {answer.detail}")
                 self.defective += bool(answer.problems)
                 yield self.acknowledged[receipt]
             if receipts := pending:

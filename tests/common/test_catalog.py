@@ -20,7 +20,7 @@ from fleetsift_common.errors import Unavailable
 from fleetsift_common.packs import Place
 from fleetsift_common.scores import Problem, Score, score_row, score_table
 from tests.gateway.samples import reach
-from tests.gateways import settings_of
+from tools.gateways import settings_of
 
 PLACE = Place("raw/packs/p", 2**33, 5)
 
@@ -70,7 +70,7 @@ def test_scores_come_back_exactly(catalog):
         scored(1, task=task, started_at=datetime(2026, 1, 2, 3, 4, 5, 678, UTC), success=False),
         scored(2, task=task),
     ]
-    catalog.episodes.add(rows, [])
+    catalog.episodes.add(rows, [], {})
     (found,) = catalog.episodes.tasks()
     table = pa.concat_tables(catalog.episodes.scores([found.id], 0, found.revision)).sort_by("episode_id")
     assert found.task == task
@@ -81,14 +81,14 @@ def test_scores_come_back_exactly(catalog):
 
 def test_racing_workers_store_each_episode_once(catalog):
     with ThreadPoolExecutor(4) as pool:
-        outcomes = list(pool.map(lambda _: catalog.episodes.add([scored(n % 40) for n in range(50)], []), range(4)))
+        outcomes = list(pool.map(lambda _: catalog.episodes.add([scored(n % 40) for n in range(50)], [], {}), range(4)))
     assert sorted(len(new) for new, _ in outcomes) == [0, 0, 0, 40]
     assert catalog.episodes.count_quarantined() == 0
 
 
 def test_other_content_under_a_taken_id_is_quarantined_once(catalog):
-    catalog.episodes.add([scored(1, "first"), scored(1, "second")], [Quarantined("x", "a\0", "", "bad\0", PLACE)])
-    catalog.episodes.add([scored(1, "second")], [])
+    catalog.episodes.add([scored(1, "first"), scored(1, "second")], [Quarantined("x", "a\0", "", "bad\0", PLACE)], {})
+    catalog.episodes.add([scored(1, "second")], [], {})
     assert catalog.episodes.find(["reach-0001"])["reach-0001"].digest == "first"
     assert sorted(each.id for each in catalog.episodes.quarantined()) == ["second", "x"]
 

@@ -8,7 +8,7 @@ from kafka.admin import ConfigResource, ConfigResourceType
 
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.log import MAX_RECORD_BYTES, open_log
-from tests.gateways import settings_of
+from tools.gateways import settings_of
 from tools.process import wait_until
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from fleetsift_common.errors import Missing, Unavailable
 from fleetsift_common.store import open_store
-from tests.gateways import settings_of
+from tools.gateways import settings_of
 from tools.process import HOST, free_port
 
 MB = 1 << 20

@@ -1,6 +1,5 @@
 """Small simulated episodes, and short ways to send them."""
 
-import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -9,9 +8,17 @@ from fleetsift_api.v1 import curator_pb2
 from fleetsift_client import codec
 from fleetsift_client.episode import Episode, Series, Video
 from fleetsift_client.gateway import Gateway, Remote
-from fleetsift_common import curated
+from fleetsift_common import curated, keys, records
 from fleetsift_common.data_files import decode_episodes
+from fleetsift_curator.batch import Batch
+from fleetsift_curator.board import Board
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.publisher import Publisher
+from fleetsift_scorer.profiles import Profiles
+from fleetsift_scorer.score import LocalScorer
 from tools.process import wait_until
+
+SCORER = LocalScorer(Profiles())
 
 
 def reach(number, samples=None, **labels):
@@ -27,10 +34,6 @@ def reach(number, samples=None, **labels):
 def video(path, size, seed=0):
     path.write_bytes(np.random.default_rng(seed).bytes(size))
     return Video.from_file(path)
-
-
-def sha256(data):
-    return hashlib.sha256(data).hexdigest()
 
 
 def connect(gateway, token="", **tls):
@@ -65,6 +68,22 @@ def publish(connection):
 
 def status(connection):
     return connection.call(connection.curator.Status, curator_pb2.StatusRequest(), 120)
+
+
+def store(backends, episodes, scorer=SCORER):
+    """What a worker does with a batch."""
+    return Batch([as_record(backends, episode) for episode in episodes], backends, scorer).store()
+
+
+def as_record(backends, episode):
+    """What ingest does with an episode, short of the log."""
+    for each in episode.videos.values():
+        backends.store.put(keys.raw_media("local", each.sha256), each.path.read_bytes())
+    return records.encode("local", codec.to_message(episode))
+
+
+def publisher(backends, policy=""):
+    return Publisher(backends, Board(backends, PolicySource(str(policy))))
 
 
 def released(store, cohort, number):

@@ -4,11 +4,8 @@ from dataclasses import replace
 from itertools import count
 
 import pytest
-from fleetsift_scorer.profiles import Profiles
-from fleetsift_scorer.score import LocalScorer
 
-from fleetsift_client import codec
-from fleetsift_common import curated, packs, records
+from fleetsift_common import curated
 from fleetsift_common.backends import Backends
 from fleetsift_common.data_files import decode_episodes
 from fleetsift_common.errors import Unavailable
@@ -16,14 +13,12 @@ from fleetsift_common.keys import Cohort
 from fleetsift_common.settings import Settings
 from fleetsift_curator.board import Board
 from fleetsift_curator.policy_source import PolicySource
-from fleetsift_curator.processing import process
 from fleetsift_curator.publisher import Publisher
 from fleetsift_curator.review import decide
 from fleetsift_curator.schedule import Schedule
-from tests.gateway.samples import reach, released
+from tests.gateway.samples import SCORER, publisher, reach, released, store
 
 COHORT = Cohort("reach", "sawyer")
-SCORER = LocalScorer(Profiles())
 
 
 @pytest.fixture
@@ -31,17 +26,6 @@ def backends(tmp_path):
     with Backends(Settings(data_dir=tmp_path / "data")) as opened:
         opened.set_up()
         yield opened
-
-
-def store(backends, episodes, scorer=SCORER):
-    raw = [records.encode("local", codec.to_message(episode)) for episode in episodes]
-    pack = packs.build(raw)
-    backends.store.put(pack.key, pack.data)
-    return backends.episodes.add(*process(zip(pack.places, raw, strict=True), backends.store, scorer))
-
-
-def publisher(backends, policy=""):
-    return Publisher(backends, Board(backends, PolicySource(str(policy))))
 
 
 def contents(backends):

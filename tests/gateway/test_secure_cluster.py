@@ -11,9 +11,9 @@ from fleetsift_common.log import open_log
 from fleetsift_common.store import open_store
 from fleetsift_curator.remote_scorer import RemoteScorer
 from tests.gateway.samples import connect, deliver, publish, reach, released, video
-from tests.gateways import backends_of, settings_of
+from tests.gateways import backends_of
 from tools.certificates import Certificates
-from tools.gateways import Cluster
+from tools.gateways import Cluster, settings_of
 from tools.servers import Kafka, Minio, Postgres
 
 KAFKA_PASSWORD, SCORER_TOKEN = "kafka-secret-91", "scorer-secret-17"

@@ -13,10 +13,12 @@ class State(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STATE_PENDING: _ClassVar[State]
     STATE_SCORED: _ClassVar[State]
     STATE_QUARANTINED: _ClassVar[State]
+    STATE_ERASED: _ClassVar[State]
 STATE_UNSPECIFIED: State
 STATE_PENDING: State
 STATE_SCORED: State
 STATE_QUARANTINED: State
+STATE_ERASED: State
 
 class Receipt(_message.Message):
     __slots__ = ("episode_id", "digest")

@@ -35,6 +35,7 @@ class ScorerServiceServicer(object):
 
     def Score(self, request, context):
         """Measures a batch. A defective episode gets problems, not an error; a malformed one fails with INVALID_ARGUMENT.
+        FAILED_PRECONDITION means that some episode of the batch cannot be measured. Retry on any other status.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

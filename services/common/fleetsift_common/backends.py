@@ -2,6 +2,7 @@
 
 from fleetsift_common.catalog.database import Database
 from fleetsift_common.catalog.episodes import Episodes
+from fleetsift_common.catalog.erasures import Erasures
 from fleetsift_common.catalog.overrides import Overrides
 from fleetsift_common.catalog.releases import Releases
 from fleetsift_common.catalog.tokens import Tokens
@@ -21,6 +22,7 @@ class Backends:
         self.episodes = Episodes(self.database)
         self.overrides = Overrides(self.database)
         self.releases = Releases(self.database)
+        self.erasures = Erasures(self.database)
         self.tokens = Tokens(self.database)
 
     def __enter__(self) -> "Backends":

@@ -8,6 +8,10 @@ PACKS = "raw/packs/"
 MEDIA = "raw/media/"
 UPLOADS = "raw/uploads/"
 OVERRIDES = "raw/overrides/"
+CONFLICTS = "raw/conflicts/"
+TOMBSTONES = "raw/tombstones/"
+CLAIMED = "raw/claimed/"
+CONDEMNED = "raw/condemned/"
 CURATED = "curated/"
 
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")

@@ -24,10 +24,14 @@ RELEASES = Counter("fleetsift_releases_total", "Releases published by this curat
 RELEASE_AGE = Gauge(
     "fleetsift_release_age_seconds", "The age of the oldest release that is out of date; 0 if all are current."
 )
+RELEASE_INTERVAL = Gauge("fleetsift_release_interval_seconds", "FLEETSIFT_RELEASE_INTERVAL_S; 0 is only on request.")
 HELD_COHORTS = Gauge("fleetsift_held_cohorts", "Cohorts that cannot be released; `fleetsift status` says why.")
 
 DEPENDENCY_ERRORS = Counter("fleetsift_dependency_errors_total", "Failed calls to a dependency.", ["dependency"])
 DEPENDENCY_UP = Gauge("fleetsift_dependency_up", "1 if the latest check of a dependency passed.", ["dependency"])
+CERTIFICATE_EXPIRY = Gauge(
+    "fleetsift_certificate_expiry_timestamp_seconds", "When the certificate being served expires; 0 without TLS."
+)
 
 # A series that starts at 0 lets an alert see its first increase.
 for _outcome in ("new", "repeat", "quarantined"):

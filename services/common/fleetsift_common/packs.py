@@ -1,6 +1,7 @@
 """Raw packs: every record that workers have read, byte for byte, a batch to an object.
 
 A pack is MAGIC, then for each record its length (4 bytes, big-endian) and its bytes. Keys sort by time.
+A record that was erased on request is all zeros.
 """
 
 import hashlib
@@ -48,6 +49,25 @@ def places(key: str, data: bytes) -> Iterator[Place]:
         if (end := place.offset + place.length) > len(data):
             raise FleetsiftError(f"{key} is damaged: its last record is cut short")
         yield place
+
+
+def blanked(data: bytes, erased: Iterable[Place]) -> bytes:
+    """The pack with zeros in place of some records. The others stay where they are."""
+    copy = bytearray(data)
+    for place in erased:
+        copy[place.offset : place.offset + place.length] = bytes(place.length)
+    return bytes(copy)
+
+
+def records(key: str, data: bytes) -> list[tuple[Place, bytes]]:
+    """All but those that are erased."""
+    found = ((place, data[place.offset : place.offset + place.length]) for place in places(key, data))
+    return [(place, record) for place, record in found if not record or record.lstrip(b"\0")]
+
+
+def walk(store: Store) -> Iterator[tuple[str, bytes]]:
+    """Every pack, oldest first."""
+    return ((key, store.get(key)) for key in sorted(entry.key for entry in store.walk(PACKS)))
 
 
 def read(store: Store, wanted: Iterable[Place]) -> Iterator[tuple[Place, bytes]]:

@@ -2,6 +2,8 @@
 
 import hashlib
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -14,7 +16,7 @@ from fleetsift_client.errors import FleetsiftError, MalformedEpisode
 from fleetsift_client.validation import check_media, check_text
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import raw_media
-from fleetsift_common.store import Store
+from fleetsift_common.store import Entry, Store
 
 VERSION = 1
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -56,15 +58,6 @@ def parse(data: bytes) -> pb.Record:
     return record
 
 
-def names(data: bytes) -> tuple[str, str]:
-    """The episode id and uploader of a record that failed its checks, as far as they can be read."""
-    try:
-        record = pb.Record.FromString(data)
-    except DecodeError:
-        return "", ""
-    return record.episode.id, record.uploader
-
-
 def decode(data: bytes, store: Store) -> Received:
     """Raises MalformedEpisode or MissingMedia for a fault of the record's, and Unavailable for the store's."""
     record = parse(data)
@@ -78,9 +71,25 @@ def decode(data: bytes, store: Store) -> Received:
     return Received(episode, record.uploader, _EPOCH + timedelta(microseconds=received_us), media)
 
 
-def check_videos(episode: Episode, uploader: str, store: Store) -> None:
+def glimpse(data: bytes, store: Store) -> tuple[pb.Record, pb.Episode]:
+    """A record and its episode, unchecked. What cannot be read of them is left empty."""
+    record = pb.Record()
+    with suppress(DecodeError, MalformedEpisode, MissingMedia):
+        record.ParseFromString(data)
+        if record.HasField("episode_media"):
+            return record, _fetch(record, store)
+    return record, record.episode
+
+
+def media_keys(record: pb.Record, episode: pb.Episode) -> set[str]:
+    """The raw media files that a record names."""
+    named = (record.episode_media, *(video.media for video in episode.videos.values()))
+    return {raw_media(record.uploader, media.sha256) for media in named if media.sha256.isalnum()}
+
+
+def check_videos(episode: Episode, uploader: str, stat: Callable[[str], Entry | None]) -> None:
     for name, video in episode.videos.items():
-        found = store.stat(raw_media(uploader, video.sha256))
+        found = stat(raw_media(uploader, video.sha256))
         if not found:
             raise MissingMedia(f"videos[{name}]: the file {video.sha256} has not been uploaded")
         if found.size != video.size:

@@ -9,6 +9,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
 
 import grpc
 import uvicorn
@@ -83,6 +85,13 @@ def run(settings: Settings, services: Sequence[Service], announce: Callable[[str
     asyncio.run(_Process(settings, services).run(announce))
 
 
+def certificate_expiry(chain: Path) -> datetime:
+    """When the first certificate of a PEM file expires."""
+    from cryptography import x509
+
+    return x509.load_pem_x509_certificate(chain.read_bytes()).not_valid_after_utc
+
+
 class _Process:
     def __init__(self, settings: Settings, services: Sequence[Service]) -> None:
         self._settings, self._services = settings, services
@@ -101,6 +110,7 @@ class _Process:
             loop.add_signal_handler(each, self._draining.set)
         server, port = self._grpc_server()
         http, listener = self._http_server()
+        self._export_settings()
         await server.start()
         serving = asyncio.create_task(http.serve([listener]))
         for thread in self._threads:
@@ -117,6 +127,12 @@ class _Process:
             await asyncio.to_thread(thread.join, max(2.0, deadline - time.monotonic()))
         http.should_exit = True
         await serving
+
+    def _export_settings(self) -> None:
+        """For alerts. The certificate is read once, so a renewed file counts only after a restart."""
+        metrics.RELEASE_INTERVAL.set(self._settings.release_interval_s)
+        if self._settings.tls_cert:
+            metrics.CERTIFICATE_EXPIRY.set(certificate_expiry(self._settings.tls_cert).timestamp())
 
     def _grpc_server(self) -> tuple[grpc.aio.Server, int]:
         options = _SERVER_OPTIONS | {name: value for each in self._services for name, value in each.options.items()}

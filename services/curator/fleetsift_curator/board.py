@@ -151,7 +151,9 @@ class Board:
         ids, revision = frozenset(task.id for task in tasks), _revision(tasks)
         had_ids, had_revision = entry.loaded
         only_added = (
-            had_ids <= ids and had_revision <= revision and all(task.rewritten <= had_revision for task in tasks)
+            had_ids <= ids
+            and had_revision <= revision
+            and all(task.rewritten <= had_revision for task in tasks if task.id in had_ids)
         )
         if not only_added:
             entry.scores, entry.loaded = SCORE_SCHEMA.empty_table(), (frozenset(), 0)

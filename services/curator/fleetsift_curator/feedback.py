@@ -26,6 +26,7 @@ def look_up(backends: Backends, board: Board, request: pb.LookupRequest, caller:
         check_text("receipts", receipt.episode_id + receipt.digest)
     stored = backends.episodes.find([each.episode_id for each in receipts])
     set_aside = {each.id: each for each in backends.episodes.quarantined([each.digest for each in receipts])}
+    erased = backends.erasures.uploaders([each.episode_id for each in receipts])
     answers = [pb.Feedback(episode_id=receipt.episode_id, state=pb.STATE_PENDING) for receipt in receipts]
     scored = defaultdict[Cohort, list[pb.Feedback]](list)
     for receipt, answer in zip(receipts, answers, strict=True):
@@ -37,6 +38,8 @@ def look_up(backends: Backends, board: Board, request: pb.LookupRequest, caller:
                 scored[board.cohort_of(found.task, found.robot)].append(answer)
         elif bad and (caller.admin or bad.uploader == caller.name):
             answer.state, answer.detail = pb.STATE_QUARANTINED, bad.cause
+        elif receipt.episode_id in erased and (caller.admin or erased[receipt.episode_id] == caller.name):
+            answer.state, answer.detail = pb.STATE_ERASED, "its operator's episodes were erased on request"
     for cohort, some in scored.items():
         _add_standing(board.view(cohort, recent=True), some)
     return answers

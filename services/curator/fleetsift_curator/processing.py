@@ -47,12 +47,13 @@ def process(raw: Iterable[tuple[Place, bytes]], store: Store, scorer: Scorer) ->
 def _check(place: Place, data: bytes, store: Store) -> _Checked | Quarantined:
     try:
         received = records.decode(data, store)
-        records.check_videos(received.episode, received.uploader, store)
+        records.check_videos(received.episode, received.uploader, store.stat)
         return _Checked(received, digest(received.episode), place)
     except (Unavailable, MemoryError):
         raise
     except Exception as error:
-        return Quarantined(hashlib.sha256(data).hexdigest(), *records.names(data), _cause(error), place)
+        record, episode = records.glimpse(data, store)
+        return Quarantined(hashlib.sha256(data).hexdigest(), episode.id, record.uploader, _cause(error), place)
 
 
 def _score(batch: Sequence[_Checked], scorer: Scorer) -> Iterator[Scored | Quarantined]:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common import curated, metrics
 from fleetsift_common.backends import Backends
-from fleetsift_common.catalog.releases import PLANNED, PUBLISHED, SEALED, Release
+from fleetsift_common.catalog.releases import PLANNED, PUBLISHED, SEALED, WITHDRAWN, Release
 from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.errors import Missing, Unavailable
 from fleetsift_common.keys import Cohort
@@ -20,6 +20,7 @@ from fleetsift_common.telemetry import log
 from fleetsift_curator.board import Board, Summary, View
 from fleetsift_curator.placing import place
 
+LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _MANIFEST_COLUMNS = (
     *("episode_id", "source", "task", "robot", "operator", "robot_id", "started_at", "variant", "success"),
     *METRICS,
@@ -38,6 +39,11 @@ def is_out_of_date(latest: Release | None, summary: Summary) -> bool:
     if latest is None:
         return summary.total("accepted") > 0
     return latest.state != PUBLISHED or latest.members != summary.members
+
+
+def current_since(release: Release) -> datetime:
+    """What the interval between releases runs from. A withdrawn release is superseded at once."""
+    return LONG_AGO if release.members == WITHDRAWN else datetime.fromisoformat(release.info.created_at)
 
 
 class Publisher:
@@ -79,7 +85,7 @@ class Publisher:
             if latest and latest.state != PUBLISHED:
                 self.finish(latest.info)
                 continue
-            too_soon = latest and unless_since and datetime.fromisoformat(latest.info.created_at) > unless_since
+            too_soon = latest and unless_since and current_since(latest) > unless_since
             if too_soon or not (tasks := self._board.cohorts().get(cohort)):
                 return ""
             view = self._board.view(cohort, tasks)
@@ -105,9 +111,9 @@ class Publisher:
             counts=counts | {"added": len(manifest) - stayed, "removed": len(had) - stayed},
             reasons=summary.reasons(),
         )
-        if self._store.stat(view.cohort.release(info.number)):
+        if (newest := next(curated.releases(self._store, view.cohort), None)) and newest.number >= info.number:
             raise FleetsiftError(
-                f"the bucket has a release {info.number} that the catalog lacks; run `fleetsift rebuild`"
+                f"the bucket has a release {newest.number} that the catalog lacks; run `fleetsift rebuild`"
             )
         return info if self._releases.plan(info, summary.members, curated.encode_parquet(manifest)) else None
 

@@ -3,12 +3,14 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable
+from functools import partial
 
 from fleetsift_api.v1 import episode_pb2, ingest_pb2
 from fleetsift_client import codec
 from fleetsift_client.episode import Episode
 from fleetsift_common import keys, metrics, records
 from fleetsift_common.auth import Caller
+from fleetsift_common.claims import claim
 from fleetsift_common.data_files import digest
 from fleetsift_common.log import MAX_RECORD_BYTES
 from fleetsift_common.rpc import refusal
@@ -43,6 +45,7 @@ class Arrival:
 class Intake:
     def __init__(self, store: Store, appender: Appender, gate: Gate) -> None:
         self._store, self._appender, self._gate = store, appender, gate
+        self._claim = partial(claim, store)
         self._one_large = asyncio.Semaphore()  # checking one takes twice its size in memory
 
     async def submit(self, arrival: Arrival, caller: Caller) -> None:
@@ -82,16 +85,17 @@ class Intake:
                 return await asyncio.to_thread(self._record_by_reference, arrival, caller)
         message, episode = _checked(arrival)
         if episode.videos:
-            await asyncio.to_thread(records.check_videos, episode, caller.name, self._store)
+            await asyncio.to_thread(records.check_videos, episode, caller.name, self._claim)
         return records.encode(caller.name, message)
 
     def _record_by_reference(self, arrival: Arrival, caller: Caller) -> bytes:
-        records.check_videos(_checked(arrival)[1], caller.name, self._store)
+        records.check_videos(_checked(arrival)[1], caller.name, self._claim)
         hashed = hashlib.sha256()
         for block in arrival.gathered.blocks():
             hashed.update(block)
         media = episode_pb2.Media(sha256=hashed.hexdigest(), size=arrival.gathered.size)
-        self._store.put_stream(keys.raw_media(caller.name, media.sha256), arrival.gathered.blocks(), media.size)
+        if not self._claim(key := keys.raw_media(caller.name, media.sha256)):
+            self._store.put_stream(key, arrival.gathered.blocks(), media.size)
         return records.encode(caller.name, media)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,21 +10,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from fleetsift_client.errors import FleetsiftError
+
 if TYPE_CHECKING:
     from fleetsift_common.backends import Backends
 
 DataDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder of an embedded gateway.  [default: fleetsift-data]")
 ]
+Robots = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of your own robot profiles.")]
+Yes = Annotated[bool, typer.Option("--yes", help="Go ahead without asking.")]
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not yes and not (sys.stdin.isatty() and typer.confirm(question)):
+        raise FleetsiftError("nothing was changed; to go ahead, repeat with --yes")
 
 
 @contextmanager
-def open_backends(data_dir: Path | None, set_up: bool = False) -> Iterator[Backends]:
+def open_backends(data_dir: Path | None, robots: Path | None = None, need_catalog: bool = True) -> Iterator[Backends]:
     from fleetsift_common.backends import Backends
     from fleetsift_common.settings import load_settings
 
-    with Backends(load_settings(data_dir=data_dir)) as backends:
-        if set_up:
-            backends.set_up()
-        backends.database.check()
+    with Backends(load_settings(data_dir=data_dir, robots=robots)) as backends:
+        if need_catalog:
+            backends.database.check()
         yield backends

@@ -22,6 +22,13 @@ COMMANDS = (
     "pull",
     "setup",
     "tokens",
+    "doctor",
+    "releases",
+    "quarantine",
+    "rescore",
+    "rebuild",
+    "gc",
+    "forget",
 )
 """Each is a module here with `command`: a function, or a Typer of subcommands."""
 

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from fleetsift.cli.backends import DataDir
+from fleetsift.cli.backends import DataDir, Robots
 
 
 class Role(StrEnum):
@@ -19,6 +19,7 @@ def command(
     port: Annotated[int | None, typer.Option(help="The gRPC port.  [default: 7400]")] = None,
     http_port: Annotated[int | None, typer.Option(help="Console, health and metrics.  [default: 7401]")] = None,
     policy: Annotated[str | None, typer.Option(metavar="FILE|paper", help="The selection policy.")] = None,
+    robots: Robots = None,
 ) -> None:
     """Run the gateway.
 
@@ -27,6 +28,5 @@ def command(
     from fleetsift.serving import serve
     from fleetsift_common.settings import load_settings
 
-    serve(
-        role and role.value, load_settings(data_dir=data_dir, host=host, port=port, http_port=http_port, policy=policy)
-    )
+    settings = load_settings(data_dir=data_dir, host=host, port=port, http_port=http_port, policy=policy, robots=robots)
+    serve(role and role.value, settings)

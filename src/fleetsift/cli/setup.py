@@ -6,5 +6,6 @@ def command(data_dir: DataDir = None) -> None:
 
     Run it before a cluster's first start and at each upgrade. It is safe to repeat.
     """
-    with open_backends(data_dir, set_up=True) as backends:
+    with open_backends(data_dir, need_catalog=False) as backends:
+        backends.set_up()
         print(f"The log, the catalog and the bucket {backends.store.location} are ready.")

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -12,7 +12,9 @@ import pyarrow.json
 import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database, chunks
-from fleetsift_common.catalog.schema import clock, episodes, quarantine, tasks
+from fleetsift_common.catalog.schema import clock, episodes, quarantine, tasks, tombstones
+from fleetsift_common.errors import Unavailable
+from fleetsift_common.keys import raw_media
 from fleetsift_common.packs import Place
 from fleetsift_common.scores import SCORE_SCHEMA, Problem
 
@@ -72,10 +74,17 @@ class Episodes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, scored: Sequence[Scored], bad: Sequence[Quarantined]) -> tuple[list[Scored], list[Quarantined]]:
-        """Commit a batch, and return what was new and what was quarantined. The first content under an id stays."""
+    def add(
+        self, scored: Sequence[Scored], bad: Sequence[Quarantined], honoured: Mapping[str, datetime]
+    ) -> tuple[list[Scored], list[Quarantined]]:
+        """Commit a batch, and return what was new and what was quarantined. The first content under an id stays.
+
+        `honoured` are the tombstones that the batch was checked against.
+        """
         with self._database.writing() as connection:
             revision = advance(connection)
+            if read_tombstones(connection) != honoured:
+                raise Unavailable("catalog", "an erasure has begun, so the batch must be checked again")
             known = _digests(connection, [each.row["episode_id"] for each in scored])
             new, bad = [], list(bad)
             for each in scored:
@@ -85,18 +94,25 @@ class Episodes:
                 elif known[episode_id] != each.digest:
                     cause = f"the id {episode_id} is taken by an episode with other samples or labels; both are kept"
                     bad.append(Quarantined(each.digest, episode_id, each.uploader, cause, each.place))
-            self.insert(connection, new, revision)
+            self._insert(connection, new, revision)
             if bad:
                 statement = self._database.insert(quarantine).on_conflict_do_nothing()
                 connection.execute(statement, [_quarantine_row(each) for each in bad])
         return new, bad
 
-    def insert(self, connection: sa.Connection, new: Sequence[Scored], revision: int) -> None:
-        """Add rows whose ids are free, inside a transaction that has advanced the clock to `revision`."""
+    def replace(self, scored: Sequence[Scored]) -> None:
+        """Put new scores in place of the old."""
+        with self._database.writing() as connection:
+            revision = advance(connection)
+            touched = remove(connection, [each.row["episode_id"] for each in scored], revision)
+            self._insert(connection, scored, revision)
+            drop_if_empty(connection, touched)
+
+    def _insert(self, connection: sa.Connection, new: Sequence[Scored], revision: int) -> None:
         if not new:
             return
         ids = {names: _task_id(*names) for names in {(each.row["task"], each.row["robot"]) for each in new}}
-        shared = {"created_at": datetime.now(UTC), "revision": revision, "rewritten": 0}
+        shared = {"created_at": datetime.now(UTC), "revision": revision, "rewritten": revision}
         connection.execute(
             self._database.insert(tasks).on_conflict_do_update(index_elements=["id"], set_={"revision": revision}),
             [{"id": task_id, "task": task, "robot": robot, **shared} for (task, robot), task_id in ids.items()],
@@ -116,6 +132,27 @@ class Episodes:
             )
             for episode_id, digest, uploader, task, robot, found, *place in rows
         }
+
+    def versions(self) -> dict[tuple[str, str], str]:
+        """For each robot model and score version in use, the id of one episode."""
+        group = (tasks.c.robot, episodes.c.score_version)
+        query = sa.select(*group, sa.func.min(episodes.c.id)).join(tasks, tasks.c.id == episodes.c.task_id)
+        with self._database.reading() as connection:
+            return {(robot, version): one for robot, version, one in connection.execute(query.group_by(*group))}
+
+    def of_version(self, robot: str, version: str) -> list[str]:
+        """Ids, in the order of their packs."""
+        query = sa.select(episodes.c.id).join(tasks, tasks.c.id == episodes.c.task_id)
+        query = query.where(tasks.c.robot == robot, episodes.c.score_version == version)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.order_by(*place_columns(episodes))))
+
+    def media_keys(self) -> set[str]:
+        """Every raw media file that some episode needs."""
+        query = sa.select(episodes.c.uploader, episodes.c.media).where(episodes.c.media != "")
+        with self._database.reading() as connection:
+            rows = connection.execution_options(yield_per=20_000).execute(query)
+            return {raw_media(uploader, sha256) for uploader, media in rows for sha256 in media.split()}
 
     def tasks(self) -> list[Task]:
         with self._database.reading() as connection:
@@ -145,6 +182,15 @@ class Episodes:
             for row in rows
         ]
 
+    def release_from_quarantine(self, ids: Sequence[str]) -> None:
+        with self._database.writing() as connection:
+            for some in chunks(ids):
+                connection.execute(sa.delete(quarantine).where(quarantine.c.id.in_(some)))
+
+    def count(self) -> int:
+        with self._database.reading() as connection:
+            return connection.scalar(sa.select(sa.func.count()).select_from(episodes)) or 0
+
     def count_quarantined(self) -> int:
         with self._database.reading() as connection:
             return connection.scalar(sa.select(sa.func.count()).select_from(quarantine)) or 0
@@ -154,6 +200,28 @@ def advance(connection: sa.Connection) -> int:
     """Take the next revision. Other writers wait here until this transaction ends."""
     statement = sa.update(clock).values(revision=clock.c.revision + 1).returning(clock.c.revision)
     return int(connection.execute(statement).scalar_one())
+
+
+def remove(connection: sa.Connection, ids: Sequence[str], revision: int) -> list[str]:
+    """Delete episodes, and return the tasks that they were in."""
+    deleting = sa.delete(episodes).returning(episodes.c.task_id)
+    touched = list(
+        {each for some in chunks(ids) for each in connection.scalars(deleting.where(episodes.c.id.in_(some)))}
+    )
+    for some in chunks(touched):
+        connection.execute(sa.update(tasks).where(tasks.c.id.in_(some)).values(revision=revision, rewritten=revision))
+    return touched
+
+
+def drop_if_empty(connection: sa.Connection, task_ids: Sequence[str]) -> None:
+    for some in chunks(task_ids):
+        connection.execute(
+            sa.delete(tasks).where(tasks.c.id.in_(some), ~sa.exists().where(episodes.c.task_id == tasks.c.id))
+        )
+
+
+def read_tombstones(connection: sa.Connection) -> dict[str, datetime]:
+    return {row.operator_sha256: row.at for row in connection.execute(sa.select(tombstones))}
 
 
 def place_columns(table: sa.Table) -> tuple[sa.Column[Any], ...]:

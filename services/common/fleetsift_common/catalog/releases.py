@@ -10,12 +10,14 @@ from dataclasses import dataclass
 import pyarrow as pa
 import sqlalchemy as sa
 
-from fleetsift_common.catalog.database import Database
+from fleetsift_common.catalog.database import Database, chunks
 from fleetsift_common.catalog.schema import placements, releases
 from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.keys import Cohort
 
 PLANNED, SEALED, PUBLISHED = "planned", "sealed", "published"
+WITHDRAWN = ""
+"""The `members` of a withdrawn release. It matches no accepted set, so the release is superseded."""
 PLACEMENTS = pa.schema([("episode_id", pa.string()), ("data_file", pa.string()), ("media", pa.string())])
 
 
@@ -61,6 +63,30 @@ class Releases:
         with self._database.reading() as connection:
             state, document, manifest = connection.execute(query).one()
         return state, document, manifest or b""
+
+    def restore(self, info: ReleaseInfo, members: str) -> None:
+        """Record a release that is in the bucket, or that it has been withdrawn."""
+        row = {"state": PUBLISHED, "members": members, "info": info.encode(), "manifest": None}
+        statement = self._database.insert(releases).values(cohort=info.cohort.prefix, number=info.number, **row)
+        with self._database.writing() as connection:
+            connection.execute(statement.on_conflict_do_update(index_elements=["cohort", "number"], set_=row))
+
+    def remove(self, info: ReleaseInfo) -> None:
+        with self._database.writing() as connection:
+            connection.execute(sa.delete(releases).where(*_this(info)))
+
+    def cohorts(self) -> list[Cohort]:
+        first = sa.select(releases.c.cohort, sa.func.min(releases.c.number)).group_by(releases.c.cohort)
+        return sorted(
+            each.info.cohort for each in self._read(sa.tuple_(releases.c.cohort, releases.c.number).in_(first))
+        )
+
+    def unplace(self, cohort: Cohort, episode_ids: Sequence[str]) -> None:
+        """If one of these is accepted again, its data is written again."""
+        statement = sa.delete(placements).where(placements.c.cohort == cohort.prefix)
+        with self._database.writing() as connection:
+            for some in chunks(episode_ids):
+                connection.execute(statement.where(placements.c.episode_id.in_(some)))
 
     def place(self, cohort: Cohort, data_file: str, media: Mapping[str, Sequence[str]]) -> None:
         """Record that a data file is written, and so are the videos of its episodes, given by episode id."""

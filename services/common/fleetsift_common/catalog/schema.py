@@ -110,6 +110,15 @@ placements = sa.Table(
 )
 """The data file under curated/ that holds each episode that was ever accepted."""
 
+tombstones = sa.Table(
+    "tombstones",
+    metadata,
+    sa.Column("operator_sha256", sa.Text, primary_key=True),
+    _required("at", Instant),
+)
+
+erased = sa.Table("erased", metadata, sa.Column("episode_id", sa.Text, primary_key=True), _required("uploader"))
+
 tokens = sa.Table(
     "tokens",
     metadata,

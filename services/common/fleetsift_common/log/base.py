@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 MAX_RECORD_BYTES = 1_000_000
 """Under Kafka's default limit of 1 MiB, with room for its framing."""
@@ -34,9 +35,17 @@ class Log(ABC):
     @abstractmethod
     def consumer(self) -> Consumer: ...
 
-    @abstractmethod
     def lag(self) -> int:
         """How many records are not committed."""
+        return self.waiting(self.mark())
+
+    @abstractmethod
+    def mark(self) -> Any:
+        """Where the log ends now."""
+
+    @abstractmethod
+    def waiting(self, mark: Any) -> int:
+        """How many of the records before a mark are not committed."""
 
     @abstractmethod
     def trim(self) -> None:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -50,12 +50,14 @@ class KafkaLog(Log):
         """The KafkaAdminClient, with its failures raised as Unavailable."""
         return self._admin.use()
 
-    def lag(self) -> int:
+    def mark(self) -> dict[Any, int]:
         with self.admin() as admin:
-            partitions, committed = self._partitions(admin), self._committed(admin)
-            first = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.EARLIEST))
-            end = admin.list_partition_offsets(dict.fromkeys(partitions, OffsetSpec.LATEST))
-        return sum(max(0, end[each].offset - max(first[each].offset, committed.get(each, 0))) for each in partitions)
+            return _offsets(admin, self._partitions(admin), OffsetSpec.LATEST)
+
+    def waiting(self, mark: dict[Any, int]) -> int:
+        with self.admin() as admin:
+            first, committed = _offsets(admin, mark, OffsetSpec.EARLIEST), self._committed(admin)
+        return sum(max(0, end - max(first[each], committed.get(each, 0))) for each, end in mark.items())
 
     def trim(self) -> None:
         with self.admin() as admin:
@@ -177,6 +179,10 @@ class _Renewing:
             self._client = None
         with suppress(errors.KafkaError, OSError):
             self._close(client)
+
+
+def _offsets(admin: Any, partitions: Iterable[Any], which: Any) -> dict[Any, int]:
+    return {each: at.offset for each, at in admin.list_partition_offsets(dict.fromkeys(partitions, which)).items()}
 
 
 def _connection(settings: Settings) -> dict[str, Any]:

@@ -28,9 +28,13 @@ class LocalLog(Log):
     def consumer(self) -> Consumer:
         return _LocalConsumer(self)
 
-    def lag(self) -> int:
+    def mark(self) -> int:
         with self._transaction() as queue:
-            return int(queue.execute("SELECT count(*) FROM records").fetchone()[0])
+            return int(queue.execute("SELECT max(id) FROM records").fetchone()[0] or 0)
+
+    def waiting(self, mark: int) -> int:
+        with self._transaction() as queue:
+            return int(queue.execute("SELECT count(*) FROM records WHERE id <= ?", (mark,)).fetchone()[0])
 
     def trim(self) -> None:
         """A commit has already deleted its records; this empties SQLite's own journal of them."""

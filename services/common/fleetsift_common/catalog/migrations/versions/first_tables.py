@@ -56,6 +56,8 @@ def upgrade() -> None:
         *_columns("manifest", sa.LargeBinary, nullable=True),
     )
     op.create_table("placements", *_columns("cohort episode_id", primary_key=True), *_columns("data_file media"))
+    op.create_table("tombstones", *_columns("operator_sha256", primary_key=True), *_columns("at", _INSTANT))
+    op.create_table("erased", *_columns("episode_id", primary_key=True), *_columns("uploader"))
     op.create_table(
         "tokens",
         *_columns("sha256", primary_key=True),

@@ -1,0 +1,92 @@
+"""One very large cohort in PostgreSQL: selection, intake and an incremental release.
+
+The earlier episodes are rows of simulated scores, placed as if a first release had written them. The 100 new ones are
+real episodes that go through the scorer, a raw pack and a data file.
+"""
+
+import resource
+import sys
+import tempfile
+from contextlib import ExitStack
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.gateway import episodes, timed
+from fleetsift_client import codec
+from fleetsift_common import curated, records
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.episodes import Scored
+from fleetsift_common.keys import Cohort
+from fleetsift_common.packs import Place
+from fleetsift_common.scores import METRICS, score_row
+from fleetsift_curator.batch import Batch
+from fleetsift_curator.board import Board
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.publisher import Publisher
+from fleetsift_scorer.profiles import Profiles
+from fleetsift_scorer.score import LocalScorer
+from tools.gateways import settings_of
+from tools.servers import Minio, Postgres
+
+COHORT = Cohort("large", "panda")
+SCORER = LocalScorer(Profiles())
+
+
+def fill(backends, start, stop):
+    models = episodes(200, COHORT.task)
+    rows = [score_row(*pair) for pair in zip(models, SCORER.score(models), strict=True)]
+    rng, now = np.random.default_rng(start), datetime.now(UTC)
+    for first in range(start, stop, 10_000):
+        batch = []
+        for number, scale in enumerate(rng.lognormal(0, 0.1, 10_000).tolist(), first):
+            row = rows[number % len(rows)]
+            name = f"{number * 2654435761 % 2**32:08x}{number:024x}"
+            row = row | {metric: row[metric] * scale for metric in METRICS if metric in row}
+            row |= {"episode_id": name, "fingerprint": name, "operator": f"sim-{number % 2000}"}
+            batch.append(Scored(row, [], name, "local", now, Place("none", 0, 0), []))
+        backends.episodes.add(batch, [], {})
+        backends.releases.place(COHORT, "data/earlier.parquet", {each.digest: [] for each in batch})
+
+
+def take_in(backends, number, task):
+    raw = [records.encode("local", codec.to_message(each)) for each in episodes(number, task)]
+    return timed(lambda: [Batch(raw[start : start + 250], backends, SCORER).store() for start in range(0, number, 250)])
+
+
+def measure(backends, size, empty_s):
+    board = Board(backends, PolicySource(""))
+    cold_s = timed(lambda: board.view(COHORT))
+    publisher = Publisher(backends, board)
+    publisher.publish(COHORT)
+    before = {entry.key for entry in backends.store.walk(f"{COHORT.prefix}data/")}
+    take_in(backends, 100, COHORT.task)
+    select_s = timed(lambda: board.view(COHORT))
+    release_s = timed(lambda: publisher.publish(COHORT))
+    written = [entry for entry in backends.store.walk(f"{COHORT.prefix}data/") if entry.key not in before]
+    count = sum(len(curated.decode_parquet(backends.store.get(entry.key), ["episode_id"])) for entry in written)
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    print(
+        f"{size:,} in a cohort: first load and selection {cold_s:.1f} s; selection after 100 more {select_s:.1f} s; "
+        f"their release {release_s:.1f} s, with data for {count} episodes; peak {peak_mb:,.0f} MB; "
+        f"intake {empty_s / take_in(backends, 2000, COHORT.task):.2f}x as fast as into an empty catalog"
+    )
+
+
+def main(sizes):
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        postgres, minio = (stack.enter_context(server(folder)) for server in (Postgres, Minio))
+        env = postgres.settings("large") | minio.settings("large") | {"FLEETSIFT_DATA_DIR": folder}
+        backends = stack.enter_context(Backends(settings_of(env)))
+        backends.set_up()
+        take_in(backends, 250, "warm-up")
+        empty_s = take_in(backends, 2000, "first")
+        for start, stop in zip([0, *sizes], sizes, strict=False):
+            fill(backends, start, stop)
+            measure(backends, stop, empty_s)
+
+
+if __name__ == "__main__":
+    main([int(size) for size in sys.argv[1:]] or [100_000, 1_000_000])

@@ -1,0 +1,52 @@
+"""Tombstones: what is left of an operator whose episodes were erased, so that those episodes stay erased."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.episodes import advance, drop_if_empty, read_tombstones, remove
+from fleetsift_common.catalog.schema import episodes, erased, overrides, tombstones
+
+
+class Erasures:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def tombstones(self) -> dict[str, datetime]:
+        """When each operator was last erased, by the SHA-256 of their name."""
+        with self._database.reading() as connection:
+            return read_tombstones(connection)
+
+    def episodes_of(self, operator: str) -> dict[str, str]:
+        """Uploaders by episode id."""
+        query = sa.select(episodes.c.id, episodes.c.uploader).where(episodes.c.operator == operator)
+        with self._database.reading() as connection:
+            return {row.id: row.uploader for row in connection.execute(query)}
+
+    def set_tombstone(self, operator_sha256: str, at: datetime) -> None:
+        """Once this returns, no worker can add an episode that it covers."""
+        statement = self._database.insert(tombstones).values(operator_sha256=operator_sha256, at=at)
+        with self._database.writing() as connection:
+            advance(connection)
+            connection.execute(statement.on_conflict_do_update(index_elements=["operator_sha256"], set_={"at": at}))
+
+    def remove_episodes(self, ids: Sequence[str]) -> None:
+        with self._database.writing() as connection:
+            drop_if_empty(connection, remove(connection, ids, advance(connection)))
+            for some in chunks(ids):
+                connection.execute(sa.delete(overrides).where(overrides.c.episode_id.in_(some)))
+
+    def note(self, uploaders: Mapping[str, str]) -> None:
+        """Remember erased episodes, given as uploaders by episode id."""
+        if uploaders:
+            rows = [{"episode_id": episode_id, "uploader": uploader} for episode_id, uploader in uploaders.items()]
+            with self._database.writing() as connection:
+                connection.execute(self._database.insert(erased).on_conflict_do_nothing(), rows)
+
+    def uploaders(self, ids: Sequence[str]) -> dict[str, str]:
+        """Of those of these episodes that are erased."""
+        with self._database.reading() as connection:
+            found = (connection.execute(sa.select(erased).where(erased.c.episode_id.in_(some))) for some in chunks(ids))
+            return {row.episode_id: row.uploader for rows in found for row in rows}

@@ -1,0 +1,151 @@
+"""Finds and removes old releases and objects that nothing refers to. It never touches a raw pack."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+
+import pyarrow.compute as pc
+
+from fleetsift_common import curated, keys, packs, records
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.releases import PUBLISHED
+from fleetsift_common.claims import GRACE, delete_unless_claimed, is_older
+from fleetsift_common.curated import ReleaseInfo
+from fleetsift_common.keys import Cohort
+from fleetsift_common.store import Entry, Store
+from fleetsift_curator.upkeep import LOCK
+from fleetsift_curator.upkeep.tags import tags
+
+_LOG_WAIT_S = 10.0
+_RAW = (keys.MEDIA, keys.UPLOADS, keys.CLAIMED, keys.CONDEMNED)
+
+
+@dataclass
+class Garbage:
+    releases: dict[Cohort, list[ReleaseInfo]] = field(default_factory=dict)
+    curated: dict[Cohort, list[Entry]] = field(default_factory=dict)
+    """Data files and videos that only those releases hold, or none does."""
+    media: list[Entry] = field(default_factory=list)
+    """Raw media whose episode never came."""
+    leftovers: list[Entry] = field(default_factory=list)
+    """Pieces of uploads that were given up, and old marks."""
+    skipped: list[str] = field(default_factory=list)
+
+
+def find_garbage(backends: Backends, keep: int, older_than: timedelta, log_wait_s: float = _LOG_WAIT_S) -> Garbage:
+    """A release goes only if it is untagged, older than given, and not among its cohort's latest `keep`."""
+    store, garbage = backends.store, Garbage()
+    for cohort in curated.cohorts(store):
+        if fault := _unsettled(backends, cohort):
+            garbage.skipped.append(f"{cohort}: {fault}")
+            continue
+        standing, tagged = _standing(store, cohort), set(tags(store, cohort).values())
+        cutoff = datetime.now(UTC) - older_than
+        old = [
+            info
+            for info in standing[max(1, keep) :]
+            if info.number not in tagged and datetime.fromisoformat(info.created_at) <= cutoff
+        ]
+        garbage.releases[cohort] = old
+        garbage.curated[cohort] = _unreferenced(store, cohort, [info for info in standing if info not in old])
+    _find_raw_garbage(backends, garbage, log_wait_s)
+    return garbage
+
+
+def collect(backends: Backends, garbage: Garbage) -> Garbage:
+    """Remove what was found, unless it has come into use since. Returns what was removed."""
+    store, removed = backends.store, Garbage(leftovers=garbage.leftovers)
+    with backends.database.lock(LOCK):
+        for cohort, releases in garbage.releases.items():
+            with backends.database.lock(cohort.prefix):
+                if fault := _unsettled(backends, cohort):
+                    removed.skipped.append(f"{cohort}: {fault}")
+                    continue
+                removed.releases[cohort] = [info for info in releases if _remove_release(backends, info)]
+                removed.curated[cohort] = _remove_objects(backends, cohort, garbage.curated[cohort])
+        removed.media = [entry for entry in garbage.media if delete_unless_claimed(store, entry.key)]
+        for entry in garbage.leftovers:
+            if (now := store.stat(entry.key)) and is_older(now, GRACE):
+                store.delete(entry.key)
+    return removed
+
+
+def _unsettled(backends: Backends, cohort: Cohort) -> str:
+    latest, newest = backends.releases.latest(cohort), next(curated.releases(backends.store, cohort))
+    if latest is None or latest.info.number < newest.number:
+        return "the catalog lacks its latest release; run `fleetsift rebuild`"
+    return "a release is being published" if latest.state != PUBLISHED else ""
+
+
+def _standing(store: Store, cohort: Cohort) -> list[ReleaseInfo]:
+    """A withdrawn release holds nothing, and its notice stays so that `pull` can say what happened."""
+    return [info for info in curated.releases(store, cohort) if not curated.withdrawal(store, cohort, info.number)]
+
+
+def _unreferenced(store: Store, cohort: Cohort, releases: Iterable[ReleaseInfo]) -> list[Entry]:
+    live = set[str]()
+    for info in releases:
+        manifest = curated.read_manifest(store, info, ["data_file", "media"])
+        live.update(cohort.prefix + name for name in manifest["data_file"].unique().to_pylist())
+        live.update(map(cohort.media, pc.list_flatten(manifest["media"]).unique().to_pylist()))
+    return [
+        entry for part in ("data/", "media/") for entry in store.walk(cohort.prefix + part) if entry.key not in live
+    ]
+
+
+def _remove_release(backends: Backends, info: ReleaseInfo) -> bool:
+    store, key = backends.store, info.cohort.release(info.number)
+    if info.number in tags(store, info.cohort).values() or not store.stat(key):
+        return False
+    store.delete(key)
+    if info.number in tags(store, info.cohort).values():  # tagged this instant
+        store.put(key, info.encode())
+        return False
+    store.delete(info.cohort.manifest(info.number))
+    backends.releases.remove(info)
+    return True
+
+
+def _remove_objects(backends: Backends, cohort: Cohort, found: list[Entry]) -> list[Entry]:
+    if not found:
+        return []
+    shown = {entry.key for entry in found}
+    dead = [
+        each for each in _unreferenced(backends.store, cohort, _standing(backends.store, cohort)) if each.key in shown
+    ]
+    names = {entry.key.removeprefix(cohort.prefix).removeprefix("media/") for entry in dead}
+    # Placements go first, or a later release would refer to what is deleted here.
+    placed = (row for batch in backends.releases.placements(cohort).to_batches() for row in batch.to_pylist())
+    lost = [row["episode_id"] for row in placed if not names.isdisjoint([row["data_file"], *row["media"].split()])]
+    backends.releases.unplace(cohort, lost)
+    for entry in dead:
+        backends.store.delete(entry.key)
+    return dead
+
+
+def _find_raw_garbage(backends: Backends, garbage: Garbage, log_wait_s: float) -> None:
+    store = backends.store
+    old = {prefix: [each for each in store.walk(prefix) if is_older(each, GRACE)] for prefix in _RAW}
+    needed = backends.episodes.media_keys() if old[keys.MEDIA] else set()
+    candidates = {entry.key: entry for entry in old.pop(keys.MEDIA) if entry.key not in needed}
+    garbage.leftovers = [entry for entries in old.values() for entry in entries]
+    if not candidates:
+        return
+    if waiting := _wait_for_log(backends, log_wait_s):
+        garbage.skipped.append(f"raw media: {waiting} records in the log may need them; is a curator running?")
+        return
+    # The packs decide, not the catalog: they also hold what is quarantined, and what a lost catalog lacks.
+    for key, data in packs.walk(store):
+        for _, record in packs.records(key, data):
+            for media in records.media_keys(*records.glimpse(record, store)):
+                candidates.pop(media, None)
+    garbage.media = list(candidates.values())
+
+
+def _wait_for_log(backends: Backends, wait_s: float) -> int:
+    """Wait until all that is in the log now has reached a pack. Returns how many records have not."""
+    mark, deadline = backends.log.mark(), time.monotonic() + wait_s
+    while (waiting := backends.log.waiting(mark)) and time.monotonic() < deadline:
+        time.sleep(0.5)
+    return waiting

@@ -1,0 +1,55 @@
+"""Gives quarantined records another try."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+
+from fleetsift_client import codec
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common import keys, packs, records
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.episodes import Quarantined
+from fleetsift_common.scores import Scorer
+from fleetsift_curator.batch import Batch
+from fleetsift_curator.processing import process
+from fleetsift_curator.tombstones import sift
+from fleetsift_curator.upkeep import LOCK
+
+
+def find(backends: Backends, prefixes: Sequence[str]) -> list[Quarantined]:
+    """By the start of their id, or by episode id. All, if none is given."""
+    everything, found = backends.episodes.quarantined(), dict[str, Quarantined]()
+    for prefix in prefixes:
+        if not (matches := [each for each in everything if prefix == each.episode_id or each.id.startswith(prefix)]):
+            raise FleetsiftError(f"nothing in quarantine has the id {prefix!r}; see `fleetsift quarantine list`")
+        found |= {each.id: each for each in matches}
+    return list(found.values()) if prefixes else everything
+
+
+def replay(
+    backends: Backends, scorer: Scorer, wanted: Sequence[Quarantined], rename: bool
+) -> Iterator[tuple[Quarantined, str]]:
+    """Yields each record, with why it stays in quarantine or "" if it has left."""
+    by_place = {each.place: each for each in wanted}
+    with backends.database.lock(LOCK):
+        tombstones = backends.erasures.tombstones()
+        for place, data in packs.read(backends.store, by_place):
+            scored, bad = process(sift(backends, tombstones, [(place, data)]).kept, backends.store, scorer)
+            _, bad = backends.episodes.add(scored, bad, tombstones)
+            obsolete = {by_place[place].id}
+            if scored and bad and rename:
+                obsolete.add(bad[0].id)
+                _, bad = Batch([_renamed(backends, data, bad[0].id)], backends, scorer).store()
+            backends.episodes.release_from_quarantine(list(obsolete - {each.id for each in bad}))
+            yield by_place[place], bad[0].cause if bad else ""
+
+
+def _renamed(backends: Backends, data: bytes, digest: str) -> bytes:
+    """The record under an id that comes from its content, so that renaming twice gives one episode."""
+    record, episode = records.glimpse(data, backends.store)
+    episode.id = f"{episode.id[:115]}.{digest[:12]}"
+    if record.HasField("episode_media"):
+        blob = episode.SerializeToString()
+        codec.check_size(len(blob))
+        record.episode_media.sha256, record.episode_media.size = hashlib.sha256(blob).hexdigest(), len(blob)
+        backends.store.put(keys.raw_media(record.uploader, record.episode_media.sha256), blob)
+    return record.SerializeToString()

@@ -1,0 +1,29 @@
+from typing import Annotated
+
+import typer
+
+from fleetsift.cli.backends import DataDir, Robots, open_backends
+from fleetsift.cli.terminal import plain, progress
+
+
+def command(
+    everything: Annotated[bool, typer.Option("--all", help="Also the episodes whose version is current.")] = False,
+    data_dir: DataDir = None,
+    robots: Robots = None,
+) -> None:
+    """Score episodes again after a change of method or robot profile."""
+    from fleetsift.serving import open_scorer
+    from fleetsift_curator.upkeep.rescore import rescore, survey
+
+    with open_backends(data_dir, robots) as backends:
+        scorer = open_scorer(backends.settings)
+        groups = [group for group in survey(backends, scorer) if everything or group.is_stale]
+        for group in groups:
+            count = sum(1 for _ in progress(rescore(backends, scorer, group), "Scoring"))
+            print(
+                plain(
+                    f"Scored {count} again: {group.robot} {group.version} is now {group.new_robot} {group.new_version}"
+                )
+            )
+        if not groups:
+            print("Every score is current.")

@@ -1,0 +1,134 @@
+"""An erased operator is gone everywhere, and stays gone."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import count
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from fleetsift_api.v1 import curator_pb2
+from fleetsift_client.episode import Series
+from fleetsift_common import curated, keys
+from fleetsift_common.backends import Backends
+from fleetsift_common.errors import Unavailable
+from fleetsift_common.keys import Cohort
+from fleetsift_common.settings import Settings
+from fleetsift_curator.batch import Batch
+from fleetsift_curator.review import decide
+from fleetsift_curator.upkeep.forget import forget
+from fleetsift_curator.upkeep.rebuild import rebuild
+from tests.gateway.samples import SCORER, as_record, connect, deliver, publish, publisher, reach, released, store, video
+from tests.gateways import backends_of
+from tools.gateways import Embedded
+from tools.process import wait_until
+
+COHORT = Cohort("reach", "sawyer")
+LEAVER = "operator-who-leaves"
+
+
+@pytest.fixture
+def fleet(tmp_path):
+    """Three episodes of the leaver (one very large, one from a clock that runs ahead), and three others."""
+    episodes = [
+        reach(n, operator=LEAVER if n < 3 else "operator-who-stays", videos={"top": video(tmp_path / f"{n}", 100, n)})
+        for n in range(6)
+    ]
+    episodes[1].series["touch"] = Series(np.zeros((len(episodes[1].time), 2000)))
+    episodes[2].started_at = datetime.now(UTC) + timedelta(days=400)
+    return episodes
+
+
+def traces(folder, fleet):
+    """The files under a folder that hold the leaver's name, samples or video."""
+    marks = [LEAVER.encode()]
+    for episode in fleet[:3]:
+        marks += [episode.time.tobytes()[8:80], episode.videos["top"].path.read_bytes()]
+    found = []
+    for path in (path for path in folder.rglob("*") if path.is_file()):
+        data = repr(pq.read_table(path).to_pylist()).encode() if path.suffix == ".parquet" else path.read_bytes()
+        found += [path for mark in marks if mark in data]
+    return found
+
+
+def test_forgetting_withdraws_supersedes_and_holds_against_retries_and_rebuilds(fleet, fleetsift, tmp_path):
+    with Embedded(tmp_path) as gateway, connect(gateway) as connection, backends_of(gateway) as backends:
+        deliver(connection, [*fleet, reach(9, id="reach-0004", operator=LEAVER)])
+        decide(backends, "reach-0000", "keep", f"{LEAVER} did well", "lead")
+        publish(connection)
+        shown = fleetsift("forget", LEAVER, env=gateway.env, input="", ok=False).stdout
+        assert "Would erase 3 episodes" in shown
+        assert "Would withdraw release 1" in shown
+        assert traces(gateway.data_dir / "bucket", fleet)
+
+        fleetsift("forget", LEAVER, "--yes", env=gateway.env)
+        assert traces(gateway.data_dir / "bucket", fleet) == []
+        assert backends.episodes.quarantined() == []
+        pull = ("pull", gateway.bucket, "--task", "reach", "--format", "parquet", "--out", tmp_path / "out")
+        assert "withdrawn" in fleetsift(*pull, "--release", 1, ok=False).stderr
+        wait_until(lambda: backends.store.stat(COHORT.release(2)), "the curator to supersede the release")
+        assert sorted(released(backends.store, COHORT, 2)) == [episode.id for episode in fleet[3:]]
+
+        assert {each.state for each in deliver(connection, fleet[:3])} == {curator_pb2.STATE_ERASED}
+        wait_until(lambda: backends.log.lag() == 0, "the retries to be dealt with")
+    with Backends(Settings(data_dir=gateway.data_dir)) as backends:
+        backends.log.trim()
+        backends.episodes.count()
+    assert traces(gateway.data_dir, fleet) == []
+
+    with Backends(Settings(data_dir=tmp_path / "new", bucket=gateway.bucket)) as new:
+        new.set_up()
+        list(rebuild(new, SCORER))
+        assert not publisher(new).publish(COHORT).created
+        returned = reach(7, operator=LEAVER, started_at=datetime.now(UTC))
+        stored, _ = store(new, [fleet[0], fleet[2], returned])
+        assert [each.row["episode_id"] for each in stored] == [returned.id]
+
+
+def test_a_batch_in_a_workers_hands_does_not_slip_past_an_erasure(fleet, tmp_path):
+    fleet[2].started_at = None
+    with Backends(Settings(data_dir=tmp_path / "data")) as backends:
+        backends.set_up()
+        batch, put = Batch([as_record(backends, episode) for episode in fleet], backends, SCORER), backends.store.put
+
+        def forget_first(key, data):
+            del backends.store.put
+            forget(backends, LEAVER)
+            put(key, data)
+
+        backends.store.put = forget_first
+        with pytest.raises(Unavailable):
+            batch.store()
+        assert [each.row["episode_id"] for each in batch.store()[0]] == [episode.id for episode in fleet[3:]]
+    assert traces(tmp_path / "data" / "bucket", fleet) == []
+
+
+def test_an_erasure_that_is_cut_off_anywhere_is_completed_by_repeating_it(fleet, tmp_path):
+    for allowed in count():
+        with Backends(Settings(data_dir=tmp_path / f"data-{allowed}")) as backends:
+            backends.set_up()
+            store(backends, fleet)
+            publisher(backends).publish(COHORT)
+            writes = count()
+
+            def failing(write, writes=writes, allowed=allowed):
+                def attempt(*args):
+                    if next(writes) >= allowed:
+                        raise Unavailable("bucket", "planted")
+                    write(*args)
+
+                return attempt
+
+            backends.store.put, backends.store.delete = failing(backends.store.put), failing(backends.store.delete)
+            try:
+                forget(backends, LEAVER)
+                break
+            except Unavailable:
+                del backends.store.put, backends.store.delete
+            forget(backends, LEAVER)
+            assert traces(backends.settings.data_dir / "bucket", fleet) == []
+            assert curated.withdrawal(backends.store, COHORT, 1)
+            assert len(list(backends.store.walk(keys.MEDIA))) == 3
+            assert publisher(backends).publish(COHORT).latest.counts["accepted"] == 3
+            assert len(released(backends.store, COHORT, 2)) == 3
+    assert allowed > 10
