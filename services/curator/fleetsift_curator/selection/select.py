@@ -79,8 +79,10 @@ class Selection:
 
     @cached_property
     def sets(self) -> pa.Table:
-        """A row per set: `operator`, `robot_id`, `basis`, `set`, `episodes`, `cluster` (1 has the larger ranges; null if
-        not clustered), `consistent`, and for each of `set_metrics` its `range_<metric>` and standardised `z_<metric>`.
+        """A row per set: `operator`, `robot_id`, `basis`, `set`, `episodes`, `cluster`, `consistent`, and for each of
+        `set_metrics` its `range_<metric>` and standardised `z_<metric>`.
+
+        Cluster 1 has the larger ranges. It is null where the sets were not clustered.
         """
         return self.ranking.consistency.table()
 

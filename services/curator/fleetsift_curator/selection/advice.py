@@ -1,0 +1,132 @@
+"""What an operator could do better, from how their episodes differ from the best of the cohort."""
+
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_curator.selection import columns
+from fleetsift_curator.selection.columns import Floats, Ints
+from fleetsift_curator.selection.ranking import FEWEST_TO_RANK, Ranking
+from fleetsift_curator.selection.select import Selection
+
+_SKILLS = (
+    (("duration_s",), "Take less time, without stopping on the way", "duration"),
+    (("length_m", "length_joint"), "Take a more direct path", "path length"),
+    (("jerk_cartesian", "jerk_joint"), "Move more smoothly, without shaking or sudden corrections", "jerk"),
+    (("sparc",), "Make it one flowing move, without hesitating", "unevenness of speed"),
+    (("path_orientation",), "Turn the tool less", "rotation"),
+)
+"""What a person can change: the metrics that show it (the first that was measured serves), a tip, and a plain name."""
+_REMEDIES = {
+    "failed": "It was marked as failed: record it again.",
+    "cut_short": "It is far shorter than the others: record the whole task before stopping.",
+    "too_short": "It is too short to score: record the whole task before stopping.",
+    "no_motion": "The arm did not move: check that the right robot is being recorded.",
+    "duplicate": "This recording was already received: there is no need to send it again.",
+    "gap": "Samples are missing while the arm moved: check the recorder's load and its link to the robot.",
+    "frozen": "The readings stuck for a while: check the robot's driver and cables.",
+    "jump": "A reading leapt faster than the joint can move: check that joint's encoder and calibration.",
+    "out_of_limits": "A joint read outside its limits: check the units, the calibration and the robot model.",
+    "time_backwards": "The clock ran backwards: stamp samples with a monotonic clock.",
+    "not_finite": "Some readings are not numbers: check the robot's driver.",
+    "unknown_robot": "The robot has no profile: name a known model, or have its profile added.",
+    "missing_joints": "Some of the robot's joints are missing: record them all, under the names in its profile.",
+}
+_WORTH_SAYING = 1.15
+"""Times the best episodes' value."""
+
+
+@dataclass(frozen=True)
+class Focus:
+    """One thing to work on."""
+
+    metric: str
+    tip: str
+    name: str
+    ratio: float
+    """To the median of the cohort's better half."""
+
+    @property
+    def comparison(self) -> str:
+        return f"{self.name} is {self.ratio:,.1f} times that of the best episodes"
+
+
+def advice(selection: Selection, episode_id: str) -> str:
+    """One sentence for whoever recorded the episode."""
+    sheet = selection.ranking.sheet
+    rows = np.flatnonzero(columns.mask(pc.equal(columns.text(sheet.table, "episode_id"), episode_id)))
+    if not len(rows):
+        raise FleetsiftError(f"the cohort has no episode {episode_id}")
+    at = np.flatnonzero(np.isin(sheet.row, rows))
+    if not len(at):
+        reason = next(finding.reason for finding in selection.ranking.unranked if rows[0] in finding.rows)
+        return _unranked_advice(reason)
+    focus = _focus(selection.ranking, at)
+    if focus and selection.ranking.standing[at[0]] < 0.75:
+        return f"{focus[0].tip}: its {focus[0].comparison}."
+    if not np.isnan(selection.ranking.ratio[at[0]]):
+        return "This one is good, but your episodes vary widely: try to do each the same way."
+    return "This is close to the best episodes: keep doing it this way."
+
+
+def operator_focus(selection: Selection, operator: str) -> list[Focus]:
+    """The one or two things that most set the operator's ranked episodes apart from the best, if any do."""
+    at = _episodes_of(selection, operator)
+    return _focus(selection.ranking, at)[:2] if len(at) else []
+
+
+def operator_advice(selection: Selection, operator: str) -> str:
+    if not len(_episodes_of(selection, operator)):
+        return "None of this operator's episodes is ranked yet."
+    tips = [f"{focus.tip}: the typical {focus.comparison}." for focus in operator_focus(selection, operator)]
+    return " ".join(tips) or "These episodes are close to the best: keep doing it this way."
+
+
+def _unranked_advice(reason: str) -> str:
+    if reason == "too_few_to_rank":
+        return f"The recording is sound, and will be ranked once there are {FEWEST_TO_RANK} to compare."
+    if reason == "not_measured":
+        return "The recording is sound, but has none of the metrics that this task is ranked by."
+    return _REMEDIES.get(reason, f"The recording has a defect ({reason}): record it again.")
+
+
+def _episodes_of(selection: Selection, operator: str) -> Ints:
+    return np.flatnonzero(selection.ranking.sheet.equals("operator", operator))
+
+
+def _focus(ranking: Ranking, at: Ints) -> list[Focus]:
+    """Ordered by how unusual each gap is, since jerk varies far more between episodes than duration does."""
+    pool = int(np.bincount(ranking.sheet.pool[at]).argmax())
+    own = ranking.sheet[at[ranking.sheet.pool[at] == pool]]
+    gaps = []
+    for (metric, tip, name), (best, spread) in _yardsticks(ranking, pool).items():
+        logs = _logs(own.numbers(metric))
+        if len(logs) and (gap := float(np.median(logs)) - best) > np.log(_WORTH_SAYING):
+            gaps.append((gap / spread, Focus(metric, tip, name, float(np.exp(gap)))))
+    return [focus for _, focus in sorted(gaps, key=lambda gap: -gap[0])]
+
+
+_Yardsticks = dict[tuple[str, str, str], tuple[float, float]]
+_known: WeakKeyDictionary[Ranking, dict[int, _Yardsticks]] = WeakKeyDictionary()
+
+
+def _yardsticks(ranking: Ranking, pool: int) -> _Yardsticks:
+    """For each skill, the log of the better half's median, and the pool's spread. Kept while the ranking lives."""
+    pools = _known.setdefault(ranking, {})
+    if pool not in pools:
+        members, found = ranking.sheet.pool == pool, {}
+        for metrics, tip, name in _SKILLS:
+            for metric in metrics:
+                values = ranking.sheet.numbers(metric)
+                if len(best := _logs(values[members & (ranking.standing >= 0.5)])):
+                    found[metric, tip, name] = float(np.median(best)), max(float(_logs(values[members]).std()), 0.01)
+                    break
+        pools[pool] = found
+    return pools[pool]
+
+
+def _logs(values: Floats) -> Floats:
+    return np.asarray(np.log(np.abs(values[np.abs(values) > 0])))

@@ -1,0 +1,154 @@
+"""Operators who take turns at a task. The truth about each episode is in its tags."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from itertools import cycle
+
+import numpy as np
+
+from fleetsift.simulate.defects import DEFECTS, PLANTERS
+from fleetsift.simulate.motion import draw_style, reach, torques
+from fleetsift.simulate.scene import Scene, make_scene
+from fleetsift_client import limits
+from fleetsift_client.episode import ACTION, EFFORT, JOINTS, Episode, Series
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.validation import check_text
+from fleetsift_scorer.profiles import Profiles
+
+_MIXED_SKILLS = (0.95, 0.15, 0.85, 0.55, 0.9, 0.05)
+_EVEN_SKILL = 0.7
+_FIRST_START = datetime(2026, 1, 5, 9, tzinfo=UTC)
+_TURN = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class _Fleet:
+    count: int
+    robot: str
+    task: str
+    operators: int
+    skills: tuple[float, ...]
+    practice: float
+    tremor: float | None
+    variants: int
+    defects: float
+    rate_hz: float
+    frames: int | None
+    seed: int
+    start: datetime
+
+
+def simulate_fleet(
+    count: int = 240,
+    *,
+    robot: str = "panda",
+    task: str = "simulated-reach",
+    operators: int = 6,
+    skill: str | float = "mixed",
+    practice: float = 0.3,
+    tremor: float | None = None,
+    variants: int = 3,
+    defects: float = 0.05,
+    rate_hz: float = 30.0,
+    frames: int | None = None,
+    seed: int = 0,
+    start: datetime = _FIRST_START,
+) -> Iterator[Episode]:
+    """`count` made-up episodes with joints, effort and actions. The same arguments give the same episodes and ids,
+    and any other arguments give others.
+
+    skill: "mixed", "even", or everyone's skill from 0 to 1.
+    practice: the share of their clumsiness that operators lose by their last episode.
+    tremor: the share of episodes with a tremor. None: it comes with low skill.
+    defects: the share of episodes that get one of DEFECTS, each kind in turn.
+    frames: the number of samples in every episode. None: each takes as long as its operator needs, from about 4 s.
+    """
+    profiles = Profiles()
+    if (profile := profiles.find(robot)) is None:
+        raise FleetsiftError(f"robot: {robot!r} is not one of {', '.join(profiles.names())}")
+    shares = (_skills(skill), float(practice), tremor, variants, float(defects))
+    fleet = _Fleet(count, profile.name, task, operators, *shares, float(rate_hz), frames, seed, start)
+    _check(fleet)
+    return _episodes(fleet, make_scene(profile, task, variants))
+
+
+def _skills(skill: str | float) -> tuple[float, ...]:
+    if skill in ("mixed", "even"):
+        return _MIXED_SKILLS if skill == "mixed" else (_EVEN_SKILL,)
+    try:
+        return (float(skill),)
+    except ValueError:
+        raise FleetsiftError(f"skill: {skill!r} is not mixed, even, or a number from 0 to 1") from None
+
+
+def _check(fleet: _Fleet) -> None:
+    check_text("task", fleet.task, limits.NAME_CHARACTERS)
+    for name, value, least, most in (
+        ("count", fleet.count, 0, 100_000_000),
+        ("operators", fleet.operators, 1, 1_000_000),
+        ("skill", fleet.skills[0], 0, 1),
+        ("practice", fleet.practice, 0, 1),
+        ("tremor", fleet.tremor, 0, 1),
+        ("variants", fleet.variants, 1, 10_000),
+        ("defects", fleet.defects, 0, 1),
+        ("rate", fleet.rate_hz, 10, 10_000),
+        ("frames", fleet.frames, 10, limits.SAMPLES),
+    ):
+        if value is not None and not least <= value <= most:
+            raise FleetsiftError(f"{name}: {value} is outside {least} to {most}")
+
+
+def _episodes(fleet: _Fleet, scene: Scene) -> Iterator[Episode]:
+    run = hashlib.sha256(repr(fleet).encode()).hexdigest()[:12]
+    random = np.random.default_rng(int(run, 16))
+    # The first episode is sound, so that a duplicate always has an original.
+    spoilt = 1 + random.choice(
+        max(fleet.count - 1, 0), max(min(round(fleet.count * fleet.defects), fleet.count - 1), 0), False
+    )
+    planted = dict(zip(sorted(spoilt.tolist()), cycle(DEFECTS)))
+    sound: Episode | None = None
+    for index in range(fleet.count):
+        episode = _episode(fleet, scene, random, run, index)
+        defect = episode.tags["defect"] = planted.get(index, "")
+        if not defect:
+            sound = episode
+        elif defect in PLANTERS:
+            PLANTERS[defect](episode, scene)
+        elif sound:
+            episode.time, episode.series, episode.variant = sound.time, dict(sound.series), sound.variant
+        yield episode
+
+
+def _episode(fleet: _Fleet, scene: Scene, random: np.random.Generator, run: str, index: int) -> Episode:
+    operator = index % fleet.operators
+    talent = fleet.skills[operator % len(fleet.skills)]
+    style = draw_style(random, 1 - (1 - talent) * (1 - fleet.practice * index / fleet.count), fleet.tremor)
+    variant = int(random.integers(fleet.variants))
+    time = np.arange(fleet.frames or round(style.seconds * fleet.rate_hz)) / fleet.rate_hz
+    joints, names = reach(random, scene, variant, style, time), scene.profile.joints
+    return Episode(
+        id=f"sim-{run}-{index:06}",
+        time=time,
+        series={
+            JOINTS: Series(joints, names, "rad"),
+            EFFORT: Series(torques(joints, fleet.rate_hz).astype(np.float32), names),
+            ACTION: Series(np.concatenate([joints[1:], joints[-1:]], dtype=np.float32), names, "rad"),
+        },
+        source=f"sim-{run}-{index:06}",
+        task=fleet.task,
+        robot=fleet.robot,
+        robot_id=f"sim-robot-{operator + 1:02}",
+        operator=f"sim-operator-{operator + 1:02}",
+        started_at=fleet.start + index * _TURN,
+        variant=f"goal-{variant + 1}",
+        success=True,
+        tags={
+            "simulated": "true",
+            "skill": f"{talent:g}",
+            "tremor": "true" if style.tremor else "false",
+            "hesitations": str(style.hesitations),
+            "detour": f"{style.detour:.3f}",
+        },
+    )

@@ -1,0 +1,71 @@
+"""One simulated reach: a minimum-jerk move, spoilt by slowness, hesitation, detours and tremor."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fleetsift.simulate.scene import Scene
+from fleetsift_client.episode import Array
+
+EXPERT_SECONDS = 4.0
+_IDLE = 0.04
+"""The share of a recording at each end in which the arm stands still."""
+_ENCODER_NOISE = 2e-5
+
+
+@dataclass(frozen=True)
+class Style:
+    """How one episode goes."""
+
+    seconds: float
+    hesitations: int
+    detour: float
+    """In reaches, as is `tremor`."""
+    tremor: float
+
+
+def draw_style(random: np.random.Generator, skill: float, tremor_share: float | None) -> Style:
+    """The less skilled are worse on average, and also vary more."""
+    clumsy = 1 - skill
+    hesitations = int(random.binomial(3, 0.5 * clumsy))
+    pace = np.exp(0.35 * clumsy + (0.04 + 0.22 * clumsy) * random.standard_normal())
+    detour = (0.02 + 0.2 * clumsy) * random.uniform(0.3, 1.0)
+    trembles = random.random() < (0.5 * clumsy**2 if tremor_share is None else tremor_share)
+    tremor = random.uniform(0.03, 0.05) if trembles else 0.0
+    return Style(float(EXPERT_SECONDS * pace * (1 + 0.12 * hesitations)), hesitations, detour, tremor)
+
+
+def reach(random: np.random.Generator, scene: Scene, variant: int, style: Style, time: Array) -> Array:
+    """Joint positions, (samples, joints)."""
+    phase = np.clip((time / time[-1] - _IDLE) / (1 - 2 * _IDLE), 0, 1)
+    bell = (4 * phase * (1 - phase)) ** 2
+    done = _progress(random, phase, bell, style.hesitations)
+    cycle = 2 * np.pi * random.uniform(3.5, 4.5) * time
+    scatter = random.uniform(-1, 1, (6, len(scene.home)))
+    start, goal = 0.08 * scatter[0], scene.goals[variant] + 0.06 * scatter[1]
+    shapes_and_sizes = (
+        (1 - done, start),
+        (done, goal),
+        (np.sin(np.pi * done), scene.arc),
+        (np.sin(2 * np.pi * done), style.detour * scatter[2]),
+        (np.sin(3 * np.pi * done), style.detour * scatter[3]),
+        (np.sqrt(bell) * np.sin(cycle), style.tremor * np.sign(scatter[4])),
+        (np.sqrt(bell) * np.cos(cycle), style.tremor * scatter[5]),
+    )
+    shapes, sizes = map(np.array, zip(*shapes_and_sizes, strict=True))
+    # A brief recording gets a smaller move, so that no joint goes faster than it can.
+    offsets = shapes.T @ (sizes * scene.reach * min(1.0, 2 * time[-1] / EXPERT_SECONDS))
+    return np.asarray(scene.home + offsets + _ENCODER_NOISE * random.uniform(-1, 1, offsets.shape))
+
+
+def torques(joints: Array, rate_hz: float) -> Array:
+    """Plausible rather than physical: a load that depends on the pose, and friction, both less towards the tool."""
+    speeds = np.diff(joints, axis=0, prepend=joints[:1]) * rate_hz
+    return np.asarray((np.cos(joints) + 0.4 * speeds) * (12 / np.arange(1, joints.shape[1] + 1)))
+
+
+def _progress(random: np.random.Generator, phase: Array, speed: Array, hesitations: int) -> Array:
+    for moment in random.uniform(0.25, 0.75, hesitations):
+        speed = speed * (1 - 0.85 * np.exp(-(((phase - moment) / 0.06) ** 2)))
+    covered = np.cumsum(speed)
+    return np.asarray(covered / covered[-1])

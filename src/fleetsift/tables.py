@@ -1,0 +1,104 @@
+"""Score and verdict tables as files: .csv or .parquet."""
+
+import re
+import uuid
+from collections import Counter
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fleetsift.formats.delimited import parse_instants, read_delimited
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.scores import SCORE_SCHEMA
+from fleetsift_common.spreadsheet import unescape, unescape_column, write_csv
+from fleetsift_curator.selection.select import VERDICT_SCHEMA
+
+_TYPES = {field.name: field.type for field in (*SCORE_SCHEMA, *VERDICT_SCHEMA)}
+_TEXT = [name for name, kind in _TYPES.items() if kind == pa.string()]
+_SPELT_AS_TEXT = [name.replace("_", mark) for name in (*_TEXT, "started_at") for mark in "_ -"]
+_YES_OR_NO = {"yes": "true", "no": "false", "y": "true", "n": "false"}
+_NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
+
+
+def read_table(path: Path | str) -> pa.Table:
+    """The columns that fleetsift knows get their usual name and type, and others stay as they are."""
+    path = Path(path)
+    if not path.is_file():
+        raise FleetsiftError(f"{path}: {'is a folder, not a table' if path.is_dir() else 'no such file'}")
+    table = _read_parquet(path) if path.suffix.lower() == ".parquet" else _read_csv(path)
+    names = [_usual_name(name) for name in table.column_names]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise FleetsiftError(f"{path}: has more than one column named {repeated[0]}")
+    return pa.table([_typed(path, *each) for each in zip(names, table.columns, strict=True)], names)
+
+
+def check_table_path(path: Path) -> None:
+    """Lets a command refuse a destination before it starts on long work."""
+    if path.suffix.lower() not in (".csv", ".parquet"):
+        raise FleetsiftError(f"{path}: a table's name must end in .csv or .parquet")
+    if path.is_dir():
+        raise FleetsiftError(f"{path}: is a folder")
+
+
+def write_table(table: pa.Table, path: Path | str) -> None:
+    """A reader sees the whole new file or the old one."""
+    path = Path(path)
+    check_table_path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with draft.open("wb") as file:
+            (write_csv if path.suffix.lower() == ".csv" else pq.write_table)(table, file)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _read_parquet(path: Path) -> pa.Table:
+    try:
+        with pq.ParquetFile(path) as file:
+            return file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise FleetsiftError(f"{path}: {error}") from error
+
+
+def _read_csv(path: Path) -> pa.Table:
+    table = read_delimited(path, text_columns=_SPELT_AS_TEXT)
+    cells = [unescape_column(column) if column.type == pa.string() else column for column in table.columns]
+    return pa.table(cells, list(map(unescape, table.column_names)))
+
+
+def _usual_name(name: str) -> str:
+    usual = re.sub(r"[ -]", "_", name.strip().lower())
+    return usual if usual in _TYPES else name
+
+
+def _typed(path: Path, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
+    kind = _TYPES.get(name, column.type)
+    try:
+        if name == "started_at":
+            return _instants(column)
+        if column.type in (pa.string(), pa.large_string()) and name in _TYPES and name not in _TEXT:
+            column = _plain_words(column)
+        column = column.cast(kind, safe=kind != pa.float64())
+    except (FleetsiftError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise FleetsiftError(f"{path}: column {name}: {error}") from error
+    return column.fill_null("") if name in _TEXT else column
+
+
+def _instants(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Arrow reads our own spelling a hundred times faster than the reader of every spelling does."""
+    if (
+        column.type == pa.string()
+        and pc.all(pc.match_substring_regex(column, r"^(\d{4}-\d\d-\d\d [\d:.]{15}Z)?$")).as_py()
+    ):
+        return pc.if_else(pc.equal(column, ""), None, column).cast(_TYPES["started_at"])
+    return parse_instants(column)
+
+
+def _plain_words(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    column = pc.utf8_lower(column.cast(pa.string()))
+    meant = pa.array(_YES_OR_NO.values()).take(pc.index_in(column, pa.array(_YES_OR_NO)))
+    return pc.if_else(pc.is_in(column, _NO_VALUE), None, pc.coalesce(meant, column))
