@@ -30,7 +30,7 @@ RATE = 30
 def motion(seed: int, samples: int = 300) -> Array:
     random = np.random.default_rng(seed)
     progress = (1 - np.cos(np.linspace(0, np.pi, samples))) / 2
-    return HOME + np.outer(progress, random.uniform(-0.6, 0.6, 7)) + random.normal(0, 1e-4, (samples, 7))
+    return np.asarray(HOME + np.outer(progress, random.uniform(-0.6, 0.6, 7)) + random.normal(0, 1e-4, (samples, 7)))
 
 
 def write_tables(folder: Path, suffix: str) -> None:

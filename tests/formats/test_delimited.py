@@ -26,6 +26,7 @@ SAVED = {
     "padded title": "Pouring,,,\nRows,2,,\n,,,\n" + CLEAN,
     "group names": "run,pose,pose,run\n" + CLEAN,
     "units": CLEAN.replace("ok\n", "ok\n,m,m,\n"),
+    "dashes for units": CLEAN.replace("ok\n", "ok\n-,-,-,-\n"),
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("true\n", "true\n\n   \n,,,\n") + ",,,\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),

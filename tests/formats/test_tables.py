@@ -20,11 +20,12 @@ def table(tmp_path):
     return write
 
 
-def test_column_order_and_letter_case_change_nothing(read, table, reach):
+@pytest.mark.parametrize("robot", ["ur5e", None])
+def test_column_order_and_letter_case_change_nothing(read, table, reach, robot):
     columns = {"time": TIME, **dict(zip(UR, reach(6).T, strict=True)), **XYZ}
     columns |= {f"{joint}.effort": TIME + index for index, joint in enumerate(UR)}
-    clean = read(table(columns), robot="ur5e").one
-    other = read(table({name.upper(): columns[name] for name in reversed(columns)}), robot="ur5e").one
+    clean = read(table(columns), robot=robot).one
+    other = read(table({name.upper(): columns[name] for name in reversed(columns)}), robot=robot).one
     assert other.id == clean.id
     assert clean.series["joints"].names == UR
     assert np.array_equal(other.series["joints"].values, reach(6))

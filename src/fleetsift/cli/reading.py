@@ -77,11 +77,18 @@ def _own_parameters(command: Callable[..., None]) -> list[inspect.Parameter]:
     return [parameter for name, parameter in signature.parameters.items() if name != "reader"]
 
 
+class _NoPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def _keep_pandas_out() -> None:
     """pyarrow looks for pandas once, on its first conversion, and loading it takes a fifth of a second."""
     import pyarrow as pa
 
-    if "pandas" not in sys.modules:
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+    sys.meta_path.insert(0, finder := _NoPandas())
+    try:
         pa.array([0]).to_numpy()
-        del sys.modules["pandas"]
+    finally:
+        sys.meta_path.remove(finder)

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +11,7 @@ import pyarrow.compute as pc
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 
 

@@ -15,6 +15,7 @@ from fleetsift_client.errors import FleetsiftError
 
 _TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
 _SLOWEST_STEP_S = 0.5
+_SAMPLE_ROWS = 500
 
 
 def at_rate(samples: int, context: Context, stated: float | None = None) -> Array:
@@ -49,17 +50,30 @@ def from_text(column: pa.ChunkedArray) -> Array:
 
 def from_numbers(counts: Array, unit: str | None, context: Context) -> Array:
     """Seconds from a count in `unit`, or in the only unit that gives a rate at which a robot is logged."""
-    if not unit and (unit := _unit(counts)) != "s":
-        context.note(f"recognised times in {unit}; --time-unit names another unit")
+    if not unit:
+        unit = _unit(counts)
+        if unit != "s":
+            context.note(f"recognised times in {unit}; --time-unit names another unit")
     if unit == "s" and counts.dtype in (np.float32, np.float64):
         return counts
     return counts.astype(np.float64) / PER_SECOND[unit]
 
 
+def video_rate(times: Array) -> float:
+    """A constant rate at which to store frames taken at these times. Their own times travel beside the file."""
+    return min(max(round(1 / (_usual_step(times) or 1), 2), 0.01), 1000)
+
+
+def _usual_step(times: Array) -> float:
+    """The median of the steps forward, or 0 if there are none."""
+    steps = np.sort(times[1:] - times[:-1])
+    forward = steps[steps > 0]
+    return float(forward[len(forward) // 2]) if len(forward) else 0
+
+
 def _unit(counts: Array) -> str:
-    counts = counts[np.isfinite(counts)].astype(np.float64)
-    steps = np.diff(counts)
-    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else 0
+    counts = counts[np.isfinite(counts)][:_SAMPLE_ROWS].astype(np.float64)
+    step = _usual_step(counts)
     for unit, per_second in PER_SECOND.items():
         if len(counts) and EPOCH_SECONDS[0] <= counts[0] / per_second < EPOCH_SECONDS[1] and step <= 2 * per_second:
             return unit

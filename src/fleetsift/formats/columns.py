@@ -157,7 +157,7 @@ def _joints(by_kind: dict[str, dict[str, str]], has_position: bool, robots: Robo
     evident = numbered + [name for name in names if name in by_kind[JOINTS] or name in by_kind[EFFORT]]
     likely = numbered or [name for name in names if name in evident or _JOINT_WORD.search(name.lower())]
     for candidates in (likely, names):
-        profile = robots.profile(robot, candidates)
+        profile = robots.profile(robot, candidates) or next(iter(robots.named_alike(candidates)), None)
         if profile and (matched := profile.match(candidates)).keys() >= set(profile.joints):
             in_order = [candidates[matched[joint]] for joint in profile.joints]
             likely = in_order + (likely if candidates is likely else evident)

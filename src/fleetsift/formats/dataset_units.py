@@ -62,7 +62,7 @@ class DatasetUnits:
         """False if no decision could be made for this episode."""
         if units := self._decided.get(_kind(episode)):
             declare(episode, units.joints, units.position)
-        return units is not None
+        return units is not None or not is_undeclared(episode)
 
 
 def _kind(episode: Episode) -> _Kind:

@@ -8,18 +8,15 @@ import pyarrow as pa
 
 from fleetsift.formats import clock, ros_tables
 from fleetsift.formats.arrays import as_series_values, is_numeric, to_numpy
-from fleetsift.formats.columns import family, find_layout, find_time, split_unit, unit_named
+from fleetsift.formats.columns import Layout, family, find_layout, find_time, split_unit, unit_named
 from fleetsift.formats.options import PER_SECOND
-from fleetsift.formats.recording import Context
+from fleetsift.formats.recording import Context, with_others
 from fleetsift.formats.sources import natural
 from fleetsift.formats.tidy_csv import is_number
 from fleetsift.formats.tracks import Track, main_rows, sampled
 from fleetsift_client.episode import (
-    ACTION,
-    EFFORT,
     JOINT_UNITS,
     JOINTS,
-    ORIENTATION,
     POSITION,
     POSITION_UNITS,
     Array,
@@ -30,54 +27,78 @@ from fleetsift_client.errors import FleetsiftError
 
 LABEL_COLUMNS = ("task", "robot", "robot_id", "operator", "variant")
 _UNITS = {JOINTS: JOINT_UNITS, POSITION: POSITION_UNITS}
-_RESERVED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 
-# The files of a dataset share their header, and reading a header costs as much as reading a small file.
+Columns = dict[str, pa.ChunkedArray]
+
+# The files of a dataset share their header, and making sense of a header costs more than reading a small file.
 _layout = lru_cache(64)(find_layout)
 _time_column = lru_cache(64)(find_time)
 
 
 def to_episode(table: pa.Table, source: str, context: Context) -> Episode:
-    sparse = ros_tables.is_ros_table(table)
-    if sparse:
+    if sparse := ros_tables.is_ros_table(table):
         table = ros_tables.as_plain(table, context.options.topics)
-    labels = _labels(table)
-    time_column = _time_column(tuple(table.column_names))
-    others = [name for name in table.column_names if name != time_column and name.lower() not in labels]
-    numeric = tuple(name for name in others if _holds_numbers(table[name]))
+    columns = dict(zip(table.column_names, table.columns, strict=True))
+    labels, success = _take_labels(columns), _success(columns)
+    time = _take_time(columns, table, context)
+    numeric = tuple(name for name, column in columns.items() if _holds_numbers(column))
     layout = _layout(numeric, context.robots, context.robot or labels.get("robot", ""))
-    time = _time(table, time_column, context) if time_column else clock.at_rate(len(table), context)
-    tracks = {column: _track(table, column, sparse) for column in layout.used()}
-    rows = main_rows(tracks[column] for column in (layout.series.get(JOINTS) or layout.series[POSITION]).values())
-    series = {
-        kind: Series(sampled(map(tracks.__getitem__, columns.values()), time, rows), tuple(columns))
-        for kind, columns in layout.series.items()
-    }
+    readings = {name: columns.pop(name) for name in layout.used()}
+    own_time, series = _merged(readings, layout, time) if sparse else (time, _stacked(readings, layout))
     for kind in _UNITS.keys() & series.keys():
         series[kind].unit = _declared_unit(table, list(layout.series[kind].values()), kind, context)
-    rest = _other_series(table, [name for name in others if name not in tracks], time if sparse else None)
-    for name, other in rest.items():
-        series[f"{name}_" if name in series or name in _RESERVED else name] = other
-    episode = Episode("", time[rows], series, source, started_at=clock.started_at(time[rows]), success=_success(table))
+    series = with_others(series, _other_series(columns, time if sparse else None))
+    episode = Episode("", own_time, series, source, started_at=clock.started_at(own_time), success=success)
     for key, value in labels.items():
         setattr(episode, key, value)
     return episode
 
 
-def _labels(table: pa.Table) -> dict[str, str]:
+def _take_labels(columns: Columns) -> dict[str, str]:
     """From columns such as `operator` that hold one value throughout."""
-    values = {
-        name.lower(): {str(value) for value in table[name].unique().to_pylist() if value not in (None, "")}
-        for name in table.column_names
-        if name.lower() in LABEL_COLUMNS and not pa.types.is_nested(table[name].type)
+    labels = {}
+    for name in [name for name in columns if name.lower() in LABEL_COLUMNS]:
+        values = {str(value) for value in columns[name].to_pylist() if value not in (None, "")}
+        if len(values) == 1:
+            labels[name.lower()] = values.pop()
+            del columns[name]
+    return labels
+
+
+def _success(columns: Columns) -> bool | None:
+    flags = [flag for name in columns if name.lower() == "success" for flag in columns[name].to_pylist()]
+    return 1 in flags if 0 in flags or 1 in flags else None
+
+
+def _take_time(columns: Columns, table: pa.Table, context: Context) -> Array:
+    name = _time_column(tuple(columns))
+    if name is None:
+        return clock.at_rate(len(table), context)
+    column = columns.pop(name)
+    if clock.is_clock_text(column):
+        return clock.from_text(column)
+    unit = _unit(table, name)
+    return clock.from_numbers(
+        _numbers(column, name), unit if unit in PER_SECOND else context.options.time_unit, context
+    )
+
+
+def _stacked(readings: Columns, layout: Layout) -> dict[str, Series]:
+    return {
+        kind: Series(np.stack([_numbers(readings[name], name) for name in names.values()], axis=1), tuple(names))
+        for kind, names in layout.series.items()
     }
-    return {key: found.pop() for key, found in values.items() if len(found) == 1}
 
 
-def _success(table: pa.Table) -> bool | None:
-    columns = (table[name] for name in table.column_names if name.lower() == "success")
-    flags = [flag for column in columns for flag in column.to_pylist() if flag in (0, 1)]
-    return any(flags) if flags else None
+def _merged(readings: Columns, layout: Layout, time: Array) -> tuple[Array, dict[str, Series]]:
+    """For a table in which an empty cell means that the row is another topic's."""
+    filled = {name: np.flatnonzero(to_numpy(column.is_valid())) for name, column in readings.items()}
+    tracks = {name: Track(rows, _numbers(readings[name], name)[rows]) for name, rows in filled.items()}
+    rows = main_rows(tracks[name] for name in (layout.series.get(JOINTS) or layout.series[POSITION]).values())
+    return time[rows], {
+        kind: Series(sampled((tracks[name] for name in names.values()), time, rows), tuple(names))
+        for kind, names in layout.series.items()
+    }
 
 
 def _holds_numbers(column: pa.ChunkedArray) -> bool:
@@ -88,10 +109,11 @@ def _holds_numbers(column: pa.ChunkedArray) -> bool:
     return sum(is_number(text.strip("()-")) for text in sample) * 2 > len(sample)
 
 
-def _numbers(table: pa.Table, name: str) -> Array:
-    column = table[name]
+def _numbers(column: pa.ChunkedArray, name: str) -> Array:
     if is_numeric(column):
-        return to_numpy(column)
+        values = to_numpy(column)
+        # Whether a spreadsheet saved 12 or 12.0 must not change the episode.
+        return values.astype(np.float64) if values.dtype == np.int64 else values
     values = np.full(len(column), np.nan)
     for row, text in enumerate(column.to_pylist()):
         try:
@@ -103,23 +125,8 @@ def _numbers(table: pa.Table, name: str) -> Array:
     return values
 
 
-def _track(table: pa.Table, name: str, sparse: bool) -> Track:
-    values = _numbers(table, name)
-    # Whether a spreadsheet saved 12 or 12.0 must not change the episode.
-    values = values.astype(np.float64) if values.dtype == np.int64 else values
-    rows = np.flatnonzero(to_numpy(table[name].is_valid())) if sparse else np.arange(len(values))
-    return Track(rows, values[rows] if sparse else values)
-
-
-def _time(table: pa.Table, name: str, context: Context) -> Array:
-    if clock.is_clock_text(table[name]):
-        return clock.from_text(table[name])
-    unit = _unit(table, name)
-    return clock.from_numbers(_numbers(table, name), unit if unit in PER_SECOND else context.options.time_unit, context)
-
-
 def _unit(table: pa.Table, name: str) -> str:
-    if stated := (table.field(name).metadata or {}).get(b"unit"):
+    if stated := (table.field(name).metadata or {}).get(b"unit", b"").strip(b"-"):
         return unit_named(stated.decode())
     return {"actual_q": "rad", "actual_tcp_pose": "m"}.get(family(name.lower()) or "") or split_unit(name)[1]
 
@@ -134,18 +141,18 @@ def _declared_unit(table: pa.Table, columns: list[str], kind: str, context: Cont
     return unit
 
 
-def _other_series(table: pa.Table, names: list[str], sparse_time: Array | None) -> dict[str, Series]:
+def _other_series(columns: Columns, sparse_time: Array | None) -> dict[str, Series]:
     """Every other column is kept. Numbered ones, such as force_0 to force_5, make one series."""
     groups: dict[str, list[str]] = defaultdict(list)
-    for name in sorted(names, key=natural):
-        stem = family(name) if is_numeric(table[name]) and sparse_time is None else None
-        groups[stem if stem and stem not in names else name].append(name)
+    for name in sorted(columns, key=natural):
+        stem = family(name) if is_numeric(columns[name]) and sparse_time is None else None
+        groups[stem if stem and stem not in columns else name].append(name)
     series = {}
     for stem, members in groups.items():
         if len(members) > 1:
-            series[stem] = Series(np.stack([to_numpy(table[name]) for name in members], axis=1), tuple(members))
-        elif sparse_time is not None and (column := table[members[0]]).null_count:
+            series[stem] = Series(np.stack([to_numpy(columns[name]) for name in members], axis=1), tuple(members))
+        elif sparse_time is not None and (column := columns[members[0]]).null_count:
             series[members[0]] = Series(to_numpy(column.drop_null()), time=sparse_time[to_numpy(column.is_valid())])
         else:
-            series[members[0]] = Series(as_series_values(table[members[0]]))
+            series[members[0]] = Series(as_series_values(columns[members[0]]))
     return series

@@ -1,7 +1,7 @@
 """Episodes from files and folders of any supported format, as one stream."""
 
 import os
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -48,6 +48,8 @@ class Reader:
         self.profiles = self._robots.profiles
         self._servos = load_calibration(self.options.calibration) if self.options.calibration else None
         self._say, self._said = note, set[str]()
+        self._validated: Hashable = None
+        self._units: dict[Path, DatasetUnits] = {}
         self.sources = find_sources(self.paths, self._fail)
 
     def episodes(self, videos: Path | None = None, only: Container[str] | None = None) -> Iterator[Episode]:
@@ -76,6 +78,12 @@ class Reader:
             raise FleetsiftError(f"{out} is one of the inputs; write to another file")
 
     def _dataset(self, home: Path, sources: list[Source]) -> Iterator[Recording]:
+        if decided := self._units.get(home):
+            return (each for source in sources for each in self._read(source, home) if decided.apply(each.episode))
+        return self._survey(home, sources)
+
+    def _survey(self, home: Path, sources: list[Source]) -> Iterator[Recording]:
+        """Episodes that declare their units pass at once. The others wait for the dataset's decision."""
         units = DatasetUnits(self._robots)
         held: list[Recording] = []
         undeclared: dict[Source, None] = {}
@@ -92,6 +100,7 @@ class Reader:
                 if size > HELD_BYTES:
                     held.clear()
         units.decide(lambda text: self._note(f"{home}: {text}"), lambda text: self._fail(f"{home}: {text}"))
+        self._units[home] = units
         again = (each for source in undeclared for each in self._read(source, home) if is_undeclared(each.episode))
         yield from (recording for recording in held or again if units.apply(recording.episode))
 
@@ -131,7 +140,9 @@ class Reader:
         declare(episode, options.joint_unit or recording.joint_unit, options.position_unit or recording.position_unit)
         if not episode.source.isascii():
             episode.source = os.fsencode(episode.source).decode(errors="replace")
-        validate(episode if episode.id else replace(episode, id="new"))
+        if recording.structure is None or recording.structure != self._validated:
+            validate(episode if episode.id else replace(episode, id="new"))
+            self._validated = recording.structure
 
     def _is_first(self, recording: Recording, seen: dict[str, tuple[str, str]]) -> bool:
         """Gives the episode its id, unless its file did, and says whether it is the first with that id."""

@@ -1,7 +1,7 @@
 """The interface of a format: a module with `read(path, context) -> Iterator[Recording]`."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,9 +11,10 @@ import numpy as np
 
 from fleetsift.formats.options import ReadOptions
 from fleetsift.formats.robots import Robots
-from fleetsift_client.episode import ACTION, JOINTS, POSITION, Calibration, Episode, Video
+from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Calibration, Episode, Series, Video
 from fleetsift_client.errors import FleetsiftError
 
+RESERVED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 Camera = Callable[[Path], Video]
 """Makes one episode's video, at the given path unless a file of just that episode exists. Raises FileNotFoundError if
 the dataset came without it."""
@@ -38,6 +39,8 @@ class Recording:
     """The units by the format's convention. An option overrides them."""
     servos: dict[str, Calibration] | None = None
     """From a calibration file in the dataset, by motor."""
+    structure: Hashable = None
+    """Equal for episodes that are all well formed if one is, which spares validating each."""
 
     def digest(self) -> str:
         """The same for the same samples in a file of the same name, wherever that lies."""
@@ -70,6 +73,11 @@ class Context:
         # The libraries raise anything from KeyError to struct.error on a damaged file.
         except Exception as error:
             self.fail(describe(source, error))
+
+
+def with_others(known: dict[str, Series], others: dict[str, Series]) -> dict[str, Series]:
+    """A column that merely happens to be called `position`, say, must not be scored as one."""
+    return known | {f"{name}_" if name in known or name in RESERVED else name: each for name, each in others.items()}
 
 
 @cache

@@ -25,6 +25,12 @@ class Robots:
             return self._find(robot)
         return self._guess(tuple(joint_names)) if joint_names else None
 
+    def named_alike(self, joint_names: Sequence[str]) -> list[Profile]:
+        """The profiles whose own joint names are all among these. A UR5 and a UR5e, for one, share theirs."""
+        names = {name.lower() for name in joint_names}
+        profiles = filter(None, map(self._find, self.profiles.names()))
+        return [profile for profile in profiles if names.issuperset(joint.lower() for joint in profile.joints)]
+
     def _without_profile(self, robot: str, joint_names: tuple[str, ...], has_position: bool) -> str:
         """What to tell a person about an episode for which `profile` finds nothing."""
         basis = "the recorded tool position" if has_position else "its joints alone, in joint space"
@@ -32,8 +38,7 @@ class Robots:
             near = get_close_matches(robot.lower(), self.profiles.names(), n=2, cutoff=0.65)
             hint = f"did you mean {' or '.join(near)}?" if near else "`fleetsift robots` lists those there are"
             return f"the robot {robot!r} has no profile, so it is scored on {basis}; {hint}"
-        profiles = filter(None, map(self._find, self.profiles.names()))
-        alike = [profile.name for profile in profiles if set(profile.joints) <= set(joint_names)]
+        alike = [profile.name for profile in self.named_alike(joint_names)]
         hint = f"; --robot {' or '.join(alike) or 'NAME'} would add kinematics and joint limits" if joint_names else ""
         return f"no robot is named or recognised, so it is scored on {basis}{hint}"
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift.formats.arrays import is_numeric, to_numpy
+from fleetsift_client.episode import Array
 
 _ECHOED = re.compile(r"field\.(name|position|velocity|effort)(\d+)")
 _HEADER = re.compile(r".*[./]header[./](seq|frame_id|stamp.*)")
@@ -36,7 +37,7 @@ def as_plain(table: pa.Table, topics: Sequence[str]) -> pa.Table:
     return pa.table({"time (s)": time, **_by_joint_name(by_key), **kept})
 
 
-def _header_time(columns: dict[str, pa.ChunkedArray], received: np.ndarray, per_second: float) -> np.ndarray:
+def _header_time(columns: dict[str, pa.ChunkedArray], received: Array, per_second: float) -> Array:
     time = received
     for name, column in columns.items():
         if re.fullmatch(r".*[./]header[./]stamp(/sec)?", name) and is_numeric(column):
@@ -44,7 +45,7 @@ def _header_time(columns: dict[str, pa.ChunkedArray], received: np.ndarray, per_
             if (fraction := columns.get(name.removesuffix("sec") + "nanosec")) is not None:
                 stamp += to_numpy(fraction) / 1e9
             time = np.where(stamp > 0, stamp, time)
-    return time / per_second
+    return np.asarray(time / per_second)
 
 
 def _by_joint_name(columns: dict[str, pa.ChunkedArray]) -> dict[str, pa.ChunkedArray]:

@@ -16,7 +16,9 @@ NUMBER_LIKE = "[-+\u2212]?[.,]?[0-9][0-9.,' \u00a0\u202f]*(?:[eE][-+\u2212]?[0-9
 TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 _NUMBER = re.compile(NUMBER_LIKE)
-_UNIT = re.compile(r"[\[(].*[\])]|[mnuµ]?s|sec(onds)?|[mc]?m|rad(ians)?|deg(rees)?|°|%|N\W?m|kg|units?", re.IGNORECASE)
+_UNIT = re.compile(
+    r"[\[(].*[\])]|[mnuµ]?s|sec(onds)?|[mc]?m|rad(ians)?|deg(rees)?|°|%|N\W?m|kg|units?|-", re.IGNORECASE
+)
 _NOT_A_ROW = re.compile(r"```\w*|sep=.?")
 _SAMPLE_ROWS = 200
 _WHOLE = r"[-+\u2212]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{}' \u00a0\u202f][0-9]{{3}})+)"

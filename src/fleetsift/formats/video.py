@@ -70,13 +70,6 @@ def encode_frames(frames: Iterable[Array], fps: float | Fraction, path: Path) ->
     return _encode(pictures, Fraction(fps).limit_denominator(1001), path)
 
 
-def rate_of(times: Array) -> float:
-    """A constant rate at which to store frames taken at these times. Their own times travel beside the file."""
-    steps = np.diff(times)
-    rate = 1 / float(np.median(steps[steps > 0])) if (steps > 0).any() else 1
-    return min(max(round(rate, 2), 0.01), 1000)
-
-
 def cut(path: Path, start_s: float, end_s: float, out: Path) -> int:
     """Write the frames from `start_s` up to `end_s`, starting at time 0, and return how many there were.
 

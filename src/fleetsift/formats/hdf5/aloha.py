@@ -27,5 +27,5 @@ def read(file: h5py.File, path: Path, context: Context) -> Recording:
     if "observations/effort" in contents.arrays and contents.arrays["observations/effort"].shape == (samples, width):
         series[EFFORT] = Series(contents.arrays.pop("observations/effort"), names)
     contents.arrays.pop("compress_len", None)
-    episode = Episode("", time, series | contents.rest(), str(path), robot="aloha" if is_aloha else "")
+    episode = Episode("", time, contents.with_rest(series), str(path), robot="aloha" if is_aloha else "")
     return Recording(episode, path.name, cameras=contents.cameras, joint_unit="rad" if is_aloha else None)

@@ -7,12 +7,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from fleetsift.formats.recording import Camera, Context
-from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Array, Series, Video
+from fleetsift.formats.clock import video_rate
+from fleetsift.formats.recording import Camera, Context, with_others
+from fleetsift_client.episode import Array, Series, Video
 
 _IMAGE_VALUES = 4096
 """A sample with more values than this is a picture of some kind."""
-_RESERVED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 
 
 class Contents:
@@ -21,7 +21,8 @@ class Contents:
     def __init__(self, group: h5py.Group, path: Path, time: Array, context: Context) -> None:
         self.arrays: dict[str, Array] = {}
         self.cameras: dict[str, Camera] = {}
-        for key, dataset in _datasets(group):
+        self._datasets = dict(_datasets(group))
+        for key, dataset in self._datasets.items():
             shape = dataset.shape
             if not shape or shape[0] != len(time) or 0 in shape[1:]:
                 continue
@@ -34,9 +35,19 @@ class Contents:
             elif h5py.check_string_dtype(dataset.dtype):
                 self.arrays[key] = dataset[()].astype(np.bytes_)
 
-    def rest(self) -> dict[str, Series]:
-        """The arrays that have not been taken out."""
-        return {f"{key}_" if key in _RESERVED else key: Series(values) for key, values in self.arrays.items()}
+    def take(self, key: str, names: tuple[str, ...] = ()) -> Series:
+        """With the names and the unit that the array's attributes state, as an export's do."""
+        stated = self._datasets[key].attrs
+        names = tuple(map(text, stated["names"])) if "names" in stated else names
+        return Series(self.arrays.pop(key), names, text(stated["unit"]) if "unit" in stated else "")
+
+    def with_rest(self, series: dict[str, Series]) -> dict[str, Series]:
+        """Adds the arrays that have not been taken."""
+        return with_others(series, {key: Series(values) for key, values in self.arrays.items()})
+
+
+def text(attribute: object) -> str:
+    return attribute.decode() if isinstance(attribute, bytes) else "" if attribute is None else str(attribute)
 
 
 def _datasets(group: h5py.Group, prefix: str = "") -> Iterator[tuple[str, h5py.Dataset]]:
@@ -56,5 +67,5 @@ def _video(path: Path, name: str, time: Array, out: Path) -> Video:
         if dataset.ndim == 2:
             # ALOHA hands RGB pictures to OpenCV's JPEG encoder, which takes them for BGR.
             frames = (video.decode_image(row.tobytes())[..., ::-1] for row in frames)
-        video.encode_frames(frames, video.rate_of(time), out)
+        video.encode_frames(frames, video_rate(time), out)
     return Video.from_file(out, time)

@@ -5,18 +5,19 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 import h5py
 import numpy as np
 
 from fleetsift.formats import clock
-from fleetsift.formats.hdf5.contents import Contents
+from fleetsift.formats.hdf5.contents import Contents, text
 from fleetsift.formats.recording import Context, Recording, unnamed_joints
 from fleetsift.formats.sources import natural
 from fleetsift_client.episode import (
     ACTION,
+    EFFORT,
     JOINTS,
     ORIENTATION,
     ORIENTATION_NAMES,
@@ -73,31 +74,38 @@ def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Envir
     samples = len(group["actions"]) if "actions" in group else int(attributes["num_samples"])
     time = clock.at_rate(samples, context, environment.rate)
     contents = Contents(group, path, time, context)
-    series = _joints(contents.arrays, group) | _pose(contents.arrays, environment.scalar_last)
+    series = _joints(contents, group) | _pose(contents, environment.scalar_last)
     if not series:
         raise FleetsiftError(
             f"it has no joint or tool positions under obs/, only {list(contents.arrays)[:8]}; "
             "robomimic's dataset_states_to_obs.py extracts them from simulator states"
         )
     if "actions" in contents.arrays:
-        series[ACTION] = Series(contents.arrays.pop("actions"))
+        series[ACTION] = contents.take("actions")
     masks = environment.masks.get(name, [])
     episode = Episode(
-        _text(attributes.get("episode_id")),
+        text(attributes.get("episode_id")),
         time,
-        series | contents.rest(),
+        contents.with_rest(series),
         f"{path}#{name}",
-        _text(attributes.get("task")) or environment.task,
+        text(attributes.get("task")) or environment.task,
         environment.robot,
-        _text(attributes.get("robot_id")),
-        _text(attributes.get("operator")) or next(filter(_OPERATOR_MASK.fullmatch, masks), ""),
+        text(attributes.get("robot_id")),
+        text(attributes.get("operator")) or next(filter(_OPERATOR_MASK.fullmatch, masks), ""),
+        started_at=datetime.fromisoformat(text(attributes["started_at"])) if "started_at" in attributes else None,
+        variant=text(attributes.get("variant")),
         success=bool(attributes["success"]) if "success" in attributes else None,
         tags={"robomimic.masks": " ".join(masks)} if masks else {},
     )
     return Recording(episode, path.name, name, contents.cameras, joint_unit="rad", position_unit="m")
 
 
-def _joints(arrays: dict[str, Array], group: h5py.Group) -> dict[str, Series]:
+def _joints(contents: Contents, group: h5py.Group) -> dict[str, Series]:
+    arrays = contents.arrays
+    if "obs/robot0_joint_pos" in arrays and "obs/robot1_joint_pos" not in arrays:
+        joints = contents.take("obs/robot0_joint_pos", unnamed_joints(arrays["obs/robot0_joint_pos"].shape[1]))
+        has_effort = "obs/effort" in arrays and arrays["obs/effort"].shape == joints.values.shape
+        return {JOINTS: joints} | ({EFFORT: contents.take("obs/effort", joints.names)} if has_effort else {})
     arms = [arm for index in range(2) if (arm := _robosuite_arm(arrays, f"obs/robot{index}_joint_pos")) is not None]
     if arms:
         values = np.concatenate(arms, axis=1)
@@ -119,16 +127,12 @@ def _robosuite_arm(arrays: dict[str, Array], key: str) -> Array | None:
     return arrays.pop(key, None)
 
 
-def _pose(arrays: dict[str, Array], scalar_last: bool) -> dict[str, Series]:
+def _pose(contents: Contents, scalar_last: bool) -> dict[str, Series]:
     """One pose cannot stand for two arms, so they get none."""
-    pose = {}
+    pose, arrays = {}, contents.arrays
     for prefix, shift in (("obs/robot0_", 0), ("obs/", 0 if scalar_last else -1)):
         if f"{prefix}eef_pos" in arrays and "obs/robot1_eef_pos" not in arrays:
-            pose[POSITION] = Series(arrays.pop(f"{prefix}eef_pos"), POSITION_NAMES)
+            pose[POSITION] = contents.take(f"{prefix}eef_pos", POSITION_NAMES)
             if f"{prefix}eef_quat" in arrays:
                 pose[ORIENTATION] = Series(np.roll(arrays.pop(f"{prefix}eef_quat"), shift, 1), ORIENTATION_NAMES)
     return pose
-
-
-def _text(attribute: Any) -> str:
-    return attribute.decode() if isinstance(attribute, bytes) else "" if attribute is None else str(attribute)

@@ -1,7 +1,7 @@
 """Joins a LeRobot dataset's rows to its metadata. The rows say which episode they are of; the metadata must agree."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from fleetsift.formats.lerobot.features import Features
 from fleetsift.formats.lerobot.frames import Frames, read_frames
 from fleetsift.formats.lerobot.meta import Meta, Row, load_meta
 from fleetsift.formats.recording import Camera, Context, Recording, describe
+from fleetsift_client import limits
 from fleetsift_client.episode import Array, Episode, Series, Video
 from fleetsift_client.errors import FleetsiftError
 
@@ -30,6 +31,11 @@ def read(root: Path, context: Context) -> Iterator[Recording]:
         raise FleetsiftError(f"meta/ lists episodes of which no rows could be read: {listed}")
 
 
+def _structure(episode: Episode, features: Features) -> Hashable:
+    labels = (episode.id, episode.task, episode.robot_id, episode.operator, episode.variant)
+    return features, labels, len(episode.series), len(episode.time) <= limits.SAMPLES
+
+
 class _Dataset:
     def __init__(self, meta: Meta, context: Context) -> None:
         self.meta, self._context = meta, context
@@ -42,7 +48,9 @@ class _Dataset:
 
     def recordings(self, path: Path) -> Iterator[Recording]:
         features = None
-        for frames in read_frames(path, self._videos + self._images, self._index_in_name(path)):
+        for frames in read_frames(
+            path, [*self._videos, *self._images, "index", "frame_index"], self._index_in_name(path)
+        ):
             features = features or Features(self.meta, frames.columns)
             source = f"{self.meta.root}#episode_{frames.episode_index:06d}"
             self.unread.discard(frames.episode_index)
@@ -53,7 +61,8 @@ class _Dataset:
                 self._context.fail(describe(source, error))
             else:
                 cameras = self._cameras(path, frames.rows, row, episode.time)
-                yield Recording(episode, path.name, str(frames.episode_index), cameras, servos=self._servos)
+                index, structure = str(frames.episode_index), _structure(episode, features)
+                yield Recording(episode, path.name, index, cameras, servos=self._servos, structure=structure)
 
     def _index_in_name(self, path: Path) -> int | None:
         found = None if self.meta.shares_files else re.search(r"\d+$", path.stem)
@@ -74,13 +83,14 @@ class _Dataset:
     def _episode(self, frames: Frames, features: Features, row: Row, source: str) -> Episode:
         series = features.series(frames.columns)
         return Episode(
-            row.get("episode_id") or "",
+            str(row.get("episode_id") or ""),
             self._time(frames),
             series,
             source,
             self._task(frames, row, series),
             self._robot,
-            *(str(row.get(label) or "") for label in ("robot_id", "operator")),
+            robot_id=str(row.get("robot_id") or ""),
+            operator=str(row.get("operator") or ""),
             started_at=row.get("started_at") or None,
             variant=str(row.get("variant") or ""),
             success=row["success"] if isinstance(row.get("success"), bool) else None,

@@ -3,9 +3,20 @@
 from collections import Counter
 from typing import Any
 
+from fleetsift.formats.columns import unit_named
 from fleetsift.formats.lerobot.meta import Meta
-from fleetsift.formats.recording import unnamed_joints
-from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, POSITION_NAMES, Array, Series
+from fleetsift.formats.recording import RESERVED, unnamed_joints
+from fleetsift_client.episode import (
+    ACTION,
+    EFFORT,
+    JOINTS,
+    ORIENTATION,
+    ORIENTATION_NAMES,
+    POSITION,
+    POSITION_NAMES,
+    Array,
+    Series,
+)
 from fleetsift_client.errors import FleetsiftError
 
 _STATES = (
@@ -18,9 +29,9 @@ _STATES = (
     "joint_position",
 )
 _ACTIONS = ("action", "actions")
-_EFFORTS = ("observation.effort",)
+_EFFORTS = ("observation.effort", "effort")
 _BOOKKEEPING = ("timestamp", "frame_index", "episode_index", "index", "task_index")
-_RESERVED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
+_POSE = {POSITION: POSITION_NAMES, ORIENTATION: ORIENTATION_NAMES}
 
 
 class Features:
@@ -44,16 +55,23 @@ class Features:
         if joints:
             names[joints] = names[joints] or unnamed_joints(widths[joints])
             if effort := self.keys[EFFORT]:
-                names[effort] = names[joints]
-        renamed = {key: f"{key}_" for key in _RESERVED} | {key: name for name, key in self.keys.items() if key}
-        self._series = [(key, renamed.get(key, key), names[key], described[key].get("unit") or "") for key in described]
+                names[effort] = names[effort] if set(names[effort]) == set(names[joints]) else names[joints]
+        renamed = {key: f"{key}_" for key in RESERVED if names.get(key) != _POSE.get(key)} | {
+            key: name for name, key in self.keys.items() if key
+        }
+        self._series = [(key, renamed.get(key, key), names[key], _unit(described[key])) for key in described]
 
     def series(self, columns: dict[str, Array]) -> dict[str, Series]:
         series = {name: Series(columns[key], names, unit) for key, name, names, unit in self._series}
-        if self._pose:
+        if self._pose and POSITION not in series:
             key, axes = self._pose
             series[POSITION] = Series(columns[key][:, axes], POSITION_NAMES, series[key].unit)
         return series
+
+
+def _unit(feature: dict[str, Any]) -> str:
+    """LeRobot states none, but fleetsift's exports do."""
+    return unit_named(feature["unit"]) if isinstance(feature.get("unit"), str) else ""
 
 
 def _is_matrix(values: Array) -> bool:

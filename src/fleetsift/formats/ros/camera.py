@@ -9,6 +9,7 @@ import av
 import numpy as np
 
 from fleetsift.formats import video
+from fleetsift.formats.clock import video_rate
 from fleetsift.formats.recording import NoVideo
 from fleetsift.formats.ros.bag import open_bag
 from fleetsift_client.episode import Array, Video
@@ -40,7 +41,7 @@ def make_video(path: Path, topic: str, out: Path) -> Video:
     with open_bag(path) as bag:
         pictures = frames()
         first = list(islice(pictures, _FRAMES_FOR_RATE))
-        video.encode_frames(chain(first, pictures), video.rate_of(np.array(times)), out)
+        video.encode_frames(chain(first, pictures), video_rate(np.array(times)), out)
     return Video.from_file(out, np.array(times))
 
 
