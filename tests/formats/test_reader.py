@@ -4,12 +4,13 @@ import shutil
 import numpy as np
 import pytest
 
-from fleetsift.formats import read as reading
+from fleetsift.formats import dataset_units
 from fleetsift.formats.episode_table import write_episode
 from fleetsift.formats.video import encode_frames
 from fleetsift_client.codec import encode
 from fleetsift_client.episode import Calibration, Episode, Series, Video
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.profiles import Profiles
 
 SO101 = ("shoulder_pan", "shoulder_lift", "elbow_flex", "wrist_flex", "wrist_roll", "gripper")
 
@@ -73,17 +74,34 @@ def test_a_folder_that_links_to_itself_is_read_once(read, demo, tmp_path):
     assert read(tmp_path).one.source == str(tmp_path / "a.csv")
 
 
-@pytest.mark.parametrize("held_bytes", [1 << 30, 5000])
-def test_units_are_decided_once_per_dataset(read, demo, tmp_path, reach, monkeypatch, held_bytes):
-    monkeypatch.setattr(reading, "HELD_BYTES", held_bytes)
+@pytest.mark.parametrize("surveyed", [512, 3])
+def test_units_are_decided_once_per_dataset(read, demo, tmp_path, reach, monkeypatch, surveyed):
+    monkeypatch.setattr(dataset_units, "SURVEYED_EPISODES", surveyed)
     demo("degrees/operator=a/barely.csv", scale=2)
     demo("degrees/operator=b/wide.csv", scale=57)
     demo("degrees/operator=b/wider.csv", scale=60)
+    demo("degrees/operator=c/hardly.csv", scale=3)
     demo("radians/a.csv")
     result = read(tmp_path, robot="lite6")
-    assert units(result) == ["deg", "deg", "deg", "rad"]
+    assert units(result) == ["deg"] * 4 + ["rad"]
     assert np.array_equal(result.episodes[1].series["joints"].values, reach(6) * 57)
     assert result.notes == [f"{tmp_path / 'degrees'}: recognised joints in degrees"]
+
+
+def test_ambiguous_units_name_the_option_and_other_datasets_go_on(read, demo, tmp_path):
+    demo("unclear/a.csv", scale=57, names=SO101)
+    demo("clear/a.csv", names=SO101)
+    result = read(tmp_path, robot="so101")
+    assert units(result) == ["rad"]
+    assert result.error.startswith(f"{tmp_path / 'unclear'}: ")
+    assert "--joint-unit" in result.error
+    assert units(read(tmp_path / "unclear", robot="so101", joint_unit="deg")) == ["deg"]
+
+
+def test_a_robot_may_be_a_profiles_folder(read, demo, tmp_path):
+    shutil.copytree(Profiles().find("lite6").folder, tmp_path / "my_arm")
+    result = read(demo("a.csv", scale=57), robot=str(tmp_path / "my_arm"))
+    assert (result.one.robot, units(result)) == ("my_arm", ["deg"])
 
 
 def test_numbered_folders_of_one_recording_are_one_dataset(read, demo, tmp_path):

@@ -1,5 +1,6 @@
 """`fleetsift score`: measure recordings."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,10 +25,12 @@ def command(
     policy: Annotated[str | None, typer.Option(metavar="FILE", help="A policy whose goals give legibility.")] = None,
 ) -> None:
     """Measure each recording, and name its defects."""
+    gc.set_threshold(100_000)  # Scoring makes many objects and few cycles, so looking for them often is wasted.
     from fleetsift.scoring import score_episodes
-    from fleetsift.tables import write_table
+    from fleetsift.tables import check_table_path, write_table
 
     if out:
+        check_table_path(out)
         reader.refuse_to_overwrite(out)
     if policy:
         from fleetsift_curator.selection.legibility import with_legibility

@@ -1,24 +1,31 @@
-"""Decides the units of a dataset once, from all of its episodes that do not declare them."""
+"""Decides the units of a dataset once, for all of its episodes that do not declare them."""
 
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from fleetsift.formats.recording import Recording
 from fleetsift.formats.robots import Robots
 from fleetsift_client.episode import ACTION, JOINTS, POSITION, Episode
-from fleetsift_client.errors import FleetsiftError
-from fleetsift_scorer.units import Units, UnitSurvey
+from fleetsift_scorer.units import AmbiguousUnits, Units, UnitSurvey
 
-_WORDS = {"deg": "degrees", "percent": "percent (-100..100)", "ticks": "encoder ticks", "mm": "millimetres"}
+SURVEYED_EPISODES = 512
+SURVEYED_BYTES = 128 << 20
+"""A dataset is judged by its first episodes, up to either bound, so that it is read only once."""
+_WORDS = {
+    JOINTS: "joints",
+    POSITION: "positions",
+    "deg": "degrees",
+    "percent": "percent (-100..100)",
+    "ticks": "encoder ticks",
+    "mm": "millimetres",
+}
 
 
 class _Kind(NamedTuple):
     robot: str
     first_joint: str
     has_position: bool
-
-
-def is_undeclared(episode: Episode) -> bool:
-    return any(name in episode.series and not episode.series[name].unit for name in (JOINTS, POSITION))
 
 
 def declare(episode: Episode, joints: str | None, position: str | None) -> None:
@@ -32,37 +39,70 @@ def declare(episode: Episode, joints: str | None, position: str | None) -> None:
 
 
 class DatasetUnits:
-    """A folder may hold recordings of several robots, and each gets a decision of its own."""
+    """Holds back the episodes that lack a unit until enough have been seen, and then lets all pass.
 
-    def __init__(self, robots: Robots) -> None:
-        self._robots = robots
-        self._surveys: dict[_Kind, UnitSurvey] = {}
-        self._decided: dict[_Kind, Units] = {}
+    A folder may hold recordings of several robots, and each gets a decision of its own.
+    """
 
-    def add(self, episode: Episode) -> None:
-        kind = _kind(episode)
-        if kind not in self._surveys:
-            self._surveys[kind] = UnitSurvey(self._robots.profile(episode.robot))
-        self._surveys[kind].add(episode)
+    def __init__(self, robots: Robots, note: Callable[[str], None], fail: Callable[[str], None]) -> None:
+        self._robots, self._note, self._fail = robots, note, fail
+        self._decided: dict[_Kind, Units | None] = {}
+        self._held: dict[_Kind, list[Recording]] = defaultdict(list)
+        self._held_bytes = Counter[_Kind]()
 
-    def decide(self, note: Callable[[str], None], fail: Callable[[str], None]) -> None:
-        for kind, survey in self._surveys.items():
-            try:
-                units = self._decided[kind] = survey.decide()
-            except FleetsiftError as error:
-                fail(str(error))
+    def declared(self, recordings: Iterable[Recording]) -> Iterator[Recording]:
+        """Those whose units are ambiguous are left out, and `fail` has been told."""
+        for recording in recordings:
+            if not _is_undeclared(recording.episode):
+                yield recording
                 continue
-            named = (("joints", units.joints), ("positions", units.position))
-            if recognised := [f"{what} in {_WORDS[unit]}" for what, unit in named if unit in _WORDS]:
-                note(f"recognised {' and '.join(recognised)}")
-            if kind.first_joint and not units.joints and not self._robots.profile(kind.robot):
-                note("the joints are not in radians, and nothing says what they are in; --joint-unit or --robot does")
+            kind = _kind(recording.episode)
+            self._held[kind].append(recording)
+            if kind in self._decided or self._has_enough(kind):
+                yield from self._release(kind)
+        for kind in list(self._held):
+            yield from self._release(kind)
 
-    def apply(self, episode: Episode) -> bool:
-        """False if no decision could be made for this episode."""
-        if units := self._decided.get(_kind(episode)):
-            declare(episode, units.joints, units.position)
-        return units is not None or not is_undeclared(episode)
+    def _has_enough(self, kind: _Kind) -> bool:
+        held = self._held[kind]
+        self._held_bytes[kind] += sum(series.values.nbytes for series in held[-1].episode.series.values())
+        return len(held) >= SURVEYED_EPISODES or self._held_bytes[kind] >= SURVEYED_BYTES
+
+    def _release(self, kind: _Kind) -> Iterator[Recording]:
+        held = self._held.pop(kind)
+        if kind not in self._decided:
+            self._decided[kind] = self._decide(kind, held)
+        if units := self._decided[kind]:
+            for recording in held:
+                declare(recording.episode, units.joints, units.position)
+                yield recording
+
+    def _decide(self, kind: _Kind, recordings: list[Recording]) -> Units | None:
+        profile = self._robots.profile(kind.robot)
+        survey = UnitSurvey(profile)
+        for recording in recordings:
+            survey.add(recording.episode)
+        try:
+            units = survey.decide()
+        except AmbiguousUnits as error:
+            self._fail(str(error))
+            return None
+        found = {JOINTS: units.joints, POSITION: units.position}
+        series = recordings[0].episode.series
+        recognised = [
+            f"{_WORDS[name]} in {_WORDS[unit]}"
+            for name, unit in found.items()
+            if unit in _WORDS and not series[name].unit
+        ]
+        if recognised:
+            self._note(f"recognised {' and '.join(recognised)}")
+        if JOINTS in series and not units.joints and not profile:
+            self._note("the joints are not in radians, so they are scored only with --joint-unit or --robot")
+        return units
+
+
+def _is_undeclared(episode: Episode) -> bool:
+    return any(name in episode.series and not episode.series[name].unit for name in (JOINTS, POSITION))
 
 
 def _kind(episode: Episode) -> _Kind:

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from fleetsift.formats.calibration import load_calibration, motors_of
-from fleetsift.formats.dataset_units import DatasetUnits, declare, is_undeclared
+from fleetsift.formats.dataset_units import DatasetUnits, declare
 from fleetsift.formats.options import ReadOptions
 from fleetsift.formats.recording import Context, NoVideo, Recording, describe
 from fleetsift.formats.robots import Robots
@@ -18,8 +18,6 @@ from fleetsift_client.validation import validate
 
 __all__ = ["NoEpisodes", "ReadOptions", "Reader"]
 
-HELD_BYTES = 200 << 20
-"""Units are known only once a whole dataset has been seen. One that is larger than this is read a second time."""
 _LABELS = ("task", "robot", "operator", "robot_id", "variant")
 
 
@@ -49,7 +47,6 @@ class Reader:
         self._servos = load_calibration(self.options.calibration) if self.options.calibration else None
         self._say, self._said = note, set[str]()
         self._validated: Hashable = None
-        self._units: dict[Path, DatasetUnits] = {}
         self.sources = find_sources(self.paths, self._fail)
 
     def episodes(self, videos: Path | None = None, only: Container[str] | None = None) -> Iterator[Episode]:
@@ -72,49 +69,23 @@ class Reader:
 
     def refuse_to_overwrite(self, out: Path) -> None:
         """Raise if `out` is one of the inputs or a file of one. Scores from an earlier run may be replaced."""
-        from fleetsift.formats.table_file import holds_scores
+        if out.is_file() and any(source.holds(out) for source in self.sources):
+            from fleetsift.formats.table_file import holds_scores
 
-        if out.is_file() and any(source.holds(out) for source in self.sources) and not holds_scores(out):
-            raise FleetsiftError(f"{out} is one of the inputs; write to another file")
+            if not holds_scores(out):
+                raise FleetsiftError(f"{out} is one of the inputs; write to another file")
 
     def _dataset(self, home: Path, sources: list[Source]) -> Iterator[Recording]:
-        if decided := self._units.get(home):
-            return (each for source in sources for each in self._read(source, home) if decided.apply(each.episode))
-        return self._survey(home, sources)
+        def note(text: str) -> None:
+            self._note(f"{home}: {text}")
 
-    def _survey(self, home: Path, sources: list[Source]) -> Iterator[Recording]:
-        """Episodes that declare their units pass at once. The others wait for the dataset's decision."""
-        units = DatasetUnits(self._robots)
-        held: list[Recording] = []
-        undeclared: dict[Source, None] = {}
-        size = 0
-        for source in sources:
-            for recording in self._read(source, home):
-                if not is_undeclared(recording.episode):
-                    yield recording
-                    continue
-                units.add(recording.episode)
-                undeclared[source] = None
-                size += _size(recording.episode)
-                held.append(recording)
-                if size > HELD_BYTES:
-                    held.clear()
-        units.decide(lambda text: self._note(f"{home}: {text}"), lambda text: self._fail(f"{home}: {text}"))
-        self._units[home] = units
-        again = (each for source in undeclared for each in self._read(source, home) if is_undeclared(each.episode))
-        yield from (recording for recording in held or again if units.apply(recording.episode))
+        units = DatasetUnits(self._robots, note, lambda text: self._fail(f"{home}: {text}"))
+        return units.declared(recording for source in sources for recording in self._read(source, note))
 
-    def _read(self, source: Source, home: Path) -> Iterator[Recording]:
+    def _read(self, source: Source, note: Callable[[str], None]) -> Iterator[Recording]:
         chosen = {"robot": self._robots.chosen, "task": self.options.task, "operator": self.options.operator}
         labels = source.labels() | {key: value for key, value in chosen.items() if value}
-        context = Context(
-            self.options,
-            self._robots,
-            labels.get("robot", ""),
-            source.named,
-            lambda text: self._note(f"{home}: {text}"),
-            self._fail,
-        )
+        context = Context(self.options, self._robots, labels.get("robot", ""), source.named, note, self._fail)
         with context.part(str(source.path)):
             for recording in import_module(f"fleetsift.formats.{source.format}").read(source.path, context):
                 try:
@@ -190,7 +161,3 @@ def _label(episode: Episode, labels: dict[str, str]) -> None:
             setattr(episode, key, value)
         else:
             episode.tags[key] = value
-
-
-def _size(episode: Episode) -> int:
-    return 2000 + episode.time.nbytes + sum(series.values.nbytes for series in episode.series.values())

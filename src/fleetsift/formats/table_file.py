@@ -47,7 +47,7 @@ def holds_scores(path: Path) -> bool:
 def _read_table(path: Path) -> pa.Table:
     if path.suffix.lower() not in (".parquet", ".pq"):
         return read_delimited(path, LABEL_COLUMNS)
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
         return file.read(use_threads=False)
 
 

@@ -12,7 +12,7 @@ from fleetsift.formats.arrays import as_series_values
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
 
-_BATCH_BYTES = 16 << 20
+_BATCH_BYTES = 4 << 20
 
 
 @dataclass(slots=True)
@@ -34,12 +34,12 @@ def read_frames(path: Path, skip: Collection[str], episode_index: int | None) ->
 
 
 def _runs(path: Path, skip: Collection[str], episode_index: int | None) -> Iterator[Frames]:
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
         keys = [key for key in file.schema_arrow.names if key not in skip]
         if episode_index is None and "episode_index" not in keys:
             raise FleetsiftError("it has no column episode_index")
         offset = 0
-        for batch in file.iter_batches(_batch_rows(file.metadata), columns=keys):
+        for batch in file.iter_batches(_batch_rows(file.metadata), columns=keys, use_threads=False):
             columns = {key: as_series_values(batch[key]) for key in keys}
             indices = columns["episode_index"].ravel() if episode_index is None else np.full(len(batch), episode_index)
             edges = [0, *(np.flatnonzero(indices[1:] != indices[:-1]) + 1).tolist(), len(batch)]
