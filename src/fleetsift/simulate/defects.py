@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fleetsift.simulate.motion import EXPERT_SECONDS
 from fleetsift.simulate.scene import Scene
 from fleetsift_client.episode import JOINTS, Array, Episode
 
@@ -63,10 +64,11 @@ def _missing_joints(episode: Episode, scene: Scene) -> None:
 
 
 def _cut_short(episode: Episode, scene: Scene) -> None:
-    """Stopped after a tenth of the way, or sooner if even that took long."""
-    steps = np.abs(np.diff(episode.series[JOINTS].values[:, 0]))
-    tenth = int(np.searchsorted(np.cumsum(steps), steps.sum() / 10))
-    _keep(episode, slice(0, min(tenth, len(episode.time) * 3 // 10)))
+    """Only a fifth of the way, or less if that took long."""
+    covered = np.cumsum(np.abs(np.diff(episode.series[JOINTS].values[:, 0])))
+    first, fifth = np.searchsorted(covered, covered[-1] * np.array([0.02, 0.22]))
+    latest = np.searchsorted(episode.time, episode.time[first] + 0.25 * min(episode.time[-1], EXPERT_SECONDS))
+    _keep(episode, slice(first, min(fifth, latest)))
 
 
 def _failed(episode: Episode, scene: Scene) -> None:

@@ -103,15 +103,11 @@ def _check(fleet: _Fleet) -> None:
 def _episodes(fleet: _Fleet, scene: Scene) -> Iterator[Episode]:
     run = hashlib.sha256(repr(fleet).encode()).hexdigest()[:12]
     random = np.random.default_rng(int(run, 16))
-    # The first episode is sound, so that a duplicate always has an original.
-    spoilt = 1 + random.choice(
-        max(fleet.count - 1, 0), max(min(round(fleet.count * fleet.defects), fleet.count - 1), 0), False
-    )
-    planted = dict(zip(sorted(spoilt.tolist()), cycle(DEFECTS)))
+    planted = _plant(fleet, random)
     sound: Episode | None = None
     for index in range(fleet.count):
-        episode = _episode(fleet, scene, random, run, index)
-        defect = episode.tags["defect"] = planted.get(index, "")
+        defect = planted.get(index, "")
+        episode = _episode(fleet, scene, random, f"sim-{run}-{index:06}", index, defect)
         if not defect:
             sound = episode
         elif defect in PLANTERS:
@@ -121,22 +117,30 @@ def _episodes(fleet: _Fleet, scene: Scene) -> Iterator[Episode]:
         yield episode
 
 
-def _episode(fleet: _Fleet, scene: Scene, random: np.random.Generator, run: str, index: int) -> Episode:
+def _plant(fleet: _Fleet, random: np.random.Generator) -> dict[int, str]:
+    """Defects by episode. The first is sound, so that a duplicate always has an original."""
+    others = max(fleet.count - 1, 0)
+    spoilt = 1 + random.choice(others, min(round(fleet.count * fleet.defects), others), replace=False)
+    return dict(zip(sorted(spoilt.tolist()), cycle(DEFECTS)))
+
+
+def _episode(fleet: _Fleet, scene: Scene, random: np.random.Generator, name: str, index: int, defect: str) -> Episode:
     operator = index % fleet.operators
     talent = fleet.skills[operator % len(fleet.skills)]
-    style = draw_style(random, 1 - (1 - talent) * (1 - fleet.practice * index / fleet.count), fleet.tremor)
+    skill = 1 - (1 - talent) * (1 - fleet.practice * index / fleet.count)
+    style = draw_style(random, skill, 0.0 if defect else fleet.tremor)
     variant = int(random.integers(fleet.variants))
     time = np.arange(fleet.frames or round(style.seconds * fleet.rate_hz)) / fleet.rate_hz
     joints, names = reach(random, scene, variant, style, time), scene.profile.joints
     return Episode(
-        id=f"sim-{run}-{index:06}",
+        id=name,
         time=time,
         series={
             JOINTS: Series(joints, names, "rad"),
             EFFORT: Series(torques(joints, fleet.rate_hz).astype(np.float32), names),
             ACTION: Series(np.concatenate([joints[1:], joints[-1:]], dtype=np.float32), names, "rad"),
         },
-        source=f"sim-{run}-{index:06}",
+        source=name,
         task=fleet.task,
         robot=fleet.robot,
         robot_id=f"sim-robot-{operator + 1:02}",
@@ -146,6 +150,7 @@ def _episode(fleet: _Fleet, scene: Scene, random: np.random.Generator, run: str,
         success=True,
         tags={
             "simulated": "true",
+            "defect": defect,
             "skill": f"{talent:g}",
             "tremor": "true" if style.tremor else "false",
             "hesitations": str(style.hesitations),

@@ -24,6 +24,7 @@ _REMEDIES = {
     "failed": "It was marked as failed: record it again.",
     "cut_short": "It is far shorter than the others: record the whole task before stopping.",
     "too_short": "It is too short to score: record the whole task before stopping.",
+    "too_long": "It is too long to score: record each attempt as an episode of its own.",
     "no_motion": "The arm did not move: check that the right robot is being recorded.",
     "duplicate": "This recording was already received: there is no need to send it again.",
     "gap": "Samples are missing while the arm moved: check the recorder's load and its link to the robot.",

@@ -16,6 +16,8 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 
+_NAMES = ("task", "robot", "robot_id", "operator", "variant", "source")
+
 
 def typed(table: pa.Table, name: str) -> pa.ChunkedArray:
     """The column with the type that the score table gives it."""
@@ -29,7 +31,9 @@ def typed(table: pa.Table, name: str) -> pa.ChunkedArray:
 
 
 def text(table: pa.Table, name: str) -> pa.ChunkedArray:
-    return typed(table, name).fill_null("")
+    """Names lose the spaces around them, as they do in a CSV file."""
+    texts = typed(table, name).fill_null("")
+    return pc.utf8_trim_whitespace(texts) if name in _NAMES else texts
 
 
 def numbers(table: pa.Table, name: str) -> Floats:

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from fleetsift_common.scores import UNNAMED
 from fleetsift_curator.selection.rules import KEYS, PolicyError, Rules, check_keys, require
 
 __all__ = ["PAPER", "Policy", "PolicyError", "Rules", "load_policy"]
@@ -29,11 +30,11 @@ class Policy:
 
     def group(self, task_text: str) -> str:
         """The task of the cohort that an episode with this text belongs to."""
-        if task_text in self._by_name:
-            return task_text
-        text = task_text.strip().lower()
-        matching = (task.name for task in self.tasks for pattern in task.match if fnmatchcase(text, pattern))
-        return next(matching, task_text)
+        text = task_text.strip() or UNNAMED
+        if text in self._by_name:
+            return text
+        matching = (task.name for task in self.tasks for pattern in task.match if fnmatchcase(text.lower(), pattern))
+        return next(matching, text)
 
     def for_task(self, task: str) -> Rules:
         return self._by_name.get(self.group(task), self.rules)
@@ -82,10 +83,10 @@ def _parse(document: dict[str, Any]) -> Policy:
 
 def _parse_task(name: str, section: Any, inherited: Rules) -> Task:
     key = f"tasks.{name}"
-    require(bool(name), "tasks", name, "a task's name")
+    require(bool(name.strip()), "tasks", name, "a task's name")
     require(isinstance(section, dict), key, section, "a section such as [tasks.pour]")
     check_keys(f"{key}.", section, (*KEYS, "match"))
     match = section.pop("match", [])
     is_patterns = isinstance(match, list) and all(isinstance(pattern, str) for pattern in match)
     require(is_patterns, f"{key}.match", match, 'a list of patterns, such as ["pour *"]')
-    return Task(name, inherited.updated(section, f"{key}."), tuple(pattern.lower() for pattern in match))
+    return Task(name.strip(), inherited.updated(section, f"{key}."), tuple(pattern.lower() for pattern in match))

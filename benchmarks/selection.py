@@ -1,0 +1,92 @@
+"""Time and peak memory of selection, on made-up score tables with every column filled.
+
+Each case runs in a process of its own, so its peak includes the input table and loading scikit-learn.
+"""
+
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_common.scores import FACTS, METRICS, SCORE_SCHEMA
+from fleetsift_curator.selection.policy import Policy
+from fleetsift_curator.selection.select import select, select_cohort
+
+CASES = (
+    # episodes, operators, cohorts, with start times
+    (100_000, 500, 1, True),
+    (1_000_000, 5_000, 1, True),
+    (1_000_000, 1, 1, False),
+    (100_000, 3, 5_000, True),
+)
+_ROWS_AT_ONCE = 50_000
+
+
+def made_up_scores(episodes: int, operators: int, cohorts: int, timed: bool) -> pa.Table:
+    random = np.random.default_rng(0)
+    parts = np.array_split(random.permutation(episodes), max(episodes // _ROWS_AT_ONCE, 1))
+    return pa.concat_tables(_rows(random, index, operators, cohorts, timed) for index in parts)
+
+
+def _rows(random: np.random.Generator, index: np.ndarray, operators: int, cohorts: int, timed: bool) -> pa.Table:
+    """A third of the operators are uneven, and so is a lone operator for one stretch in three."""
+    count, operator = len(index), index // cohorts % operators
+    uneven = (operator if operators > 1 else index // 1000) % 3 == 0
+    slowness = np.where(uneven, 0.5, 0.1) * random.standard_normal(count) + 0.5 * uneven
+    columns = {name: np.exp(slowness + 0.05 * random.standard_normal(count)) for name in (*METRICS, *FACTS)}
+    columns["psd"] = columns["psd_ac"] + columns["frames"] ** 2
+    same = {"robot": "panda", "basis": "kinematics", "effort_source": "recorded", "score_version": "1"}
+    columns |= {name: pa.repeat(value, count) for name, value in (same | {"early_path": "0.1234 " * 23 + "0"}).items()}
+    numbered = {"task": index % cohorts, "operator": operator, "robot_id": operator % 50, "variant": index % 7}
+    columns |= {name: _named(f"{name}-", numbers) for name, numbers in numbered.items()}
+    columns |= {
+        name: _named("made-up-hash-", random.integers(1 << 62, size=count)) for name in ("episode_id", "fingerprint")
+    }
+    return pa.table(
+        columns
+        | {
+            "source": _named("rig3/2026-01-05/demo", index),
+            "started_at": pa.array(index * 1_000_000, mask=np.full(count, not timed)),
+            "success": random.random(count) > 0.01,
+            "problems": pc.if_else(random.random(count) < 0.01, "gap: no samples for 2 s from 1.00 s", ""),
+        },
+        schema=SCORE_SCHEMA,
+    )
+
+
+def _named(prefix: str, numbers: np.ndarray) -> pa.Array:
+    return pc.binary_join_element_wise(prefix, pc.cast(numbers, pa.string()), "")
+
+
+def measure(episodes: int, operators: int, cohorts: int, timed: bool) -> str:
+    scores = made_up_scores(episodes, operators, cohorts, timed)
+    started, cpu = time.perf_counter(), time.process_time()
+    selection = select_cohort(scores, Policy()) if cohorts == 1 else None
+    verdicts = selection.table if selection else select(scores, Policy())
+    seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
+    labelled = pc.sum(pc.invert(verdicts["consistent"])).as_py() or 0
+    line = (
+        f"selection, {episodes:,} episodes, {cohorts:,} cohorts, {operators:,} operators"
+        f"{'' if timed else ', no start times'}: {seconds:.1f} s ({cpu:.1f} s of CPU), "
+        f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB with the "
+        f"{scores.nbytes / 2**20:,.0f} MB table, {labelled:,} inconsistent"
+    )
+    if selection:
+        started = time.perf_counter()
+        kept = selection.with_discard(0.25).accepted.sum()
+        line += f"; another fraction (keeping {kept:,}) in {(time.perf_counter() - started) * 1000:.0f} ms"
+    return line
+
+
+def main() -> None:
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        for case in CASES:
+            print(pool.submit(measure, *case).result(), flush=True)
+
+
+if __name__ == "__main__":
+    main()

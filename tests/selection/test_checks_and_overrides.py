@@ -1,0 +1,106 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.scores import score_table
+from fleetsift_curator.selection.advice import advice, operator_advice, operator_focus
+from fleetsift_curator.selection.overrides import Override, read_overrides
+from fleetsift_curator.selection.policy import Policy
+from fleetsift_curator.selection.select import select, select_cohort
+
+
+def test_each_flaw_is_named_and_takes_no_part_in_the_ranking(rows, verdicts):
+    made = rows(20)
+    made[1]["problems"] = "gap: no samples for 2 s | jump: wrist leapt"
+    made[2]["fingerprint"] = made[3]["fingerprint"] = "same"
+    made[4]["success"] = False
+    made[5] |= {"length_m": 0.2, "duration_s": 1.0}
+    made[6]["psd"] = float("inf")
+    result = verdicts(made)
+    assert [(result[f"e{index}"]["verdict"], result[f"e{index}"]["reason"]) for index in (1, 3, 4, 5, 6)] == [
+        ("invalid", "gap"),
+        ("invalid", "duplicate"),
+        ("rejected", "failed"),
+        ("invalid", "cut_short"),
+        ("invalid", "bad_score"),
+    ]
+    assert result["e1"]["detail"] == "no samples for 2 s | jump: wrist leapt"
+    assert "e2.csv" in result["e3"]["detail"] and "0.2 m in 1 s" in result["e5"]["detail"]
+    assert sum(row["standing"] is not None for row in result.values()) == 15
+
+
+def test_quick_or_direct_or_a_shorter_variant_is_not_cut_short(rows, verdicts):
+    made = rows(30) + rows(5, prefix="near", variant="near", length_m=0.1, duration_s=1.0)
+    made[0]["duration_s"], made[1]["length_m"] = 1.0, 0.1
+    assert "cut_short" not in {row["reason"] for row in verdicts(made).values()}
+
+
+def test_a_repeated_id_is_a_duplicate_within_its_cohort_only(rows):
+    table = select(score_table(rows(2) + rows(1) + rows(1, task="fold")), Policy())
+    assert table["reason"].to_pylist() == ["too_few_to_rank", "too_few_to_rank", "duplicate", "too_few_to_rank"]
+
+
+def test_overrides_come_last_and_move_no_other_verdict(rows, verdicts):
+    made = rows(20)
+    before = verdicts(made)
+    best, *_, worst = sorted(before, key=lambda key: before[key]["cost"])
+    keep = Override("keep", "rare grasp", "ana", datetime(2026, 3, 1, tzinfo=UTC))
+    after = verdicts(made, {worst: keep, f"{worst}.csv": Override("drop"), f"{best}.csv": Override("drop")})
+    assert [after.pop(key)["detail"] for key in (worst, best)] == [
+        "Kept by ana on 2026-03-01: rare grasp",
+        "Dropped by a person.",
+    ]
+    assert after == {key: before[key] for key in after}
+
+
+@pytest.mark.parametrize(
+    ("problems", "verdict"),
+    [("gap: long", "accepted"), ("gap: long | not_finite: NaN", "invalid"), ("time_backwards: by 1 s", "invalid")],
+)
+def test_an_override_keeps_an_invalid_episode_only_if_it_can_be_trained_on(rows, verdicts, problems, verdict):
+    row = verdicts(rows(1, problems=problems), {"e0": Override("keep")})["e0"]
+    assert row["verdict"] == verdict
+    assert ("cannot keep" in row["detail"]) == (verdict == "invalid")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "episode_id,source,decision,note\n007,,keep,'=fine\n,b.csv,drop,\nc,,,\n",
+        "\ufeffMy review\r\n\r\nEpisode ID;Source;Decision;Note\r\n007;;KEEP;=fine\r\n;;;\r\n; b.csv ;Drop\r\n",
+    ],
+)
+def test_overrides_are_read_as_people_save_them(tmp_path, content):
+    (tmp_path / "o.csv").write_text(content)
+    assert read_overrides(tmp_path / "o.csv") == {"007": Override("keep", "=fine"), "b.csv": Override("drop")}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("episode_id,decision\na,maybe", "line 2: decision: 'maybe' is not one of keep, drop"),
+        ("episode_id,decision\na,keep\na,drop", "line 3: a is both kept and dropped"),
+        ("episode_id,decision\n,keep", "no episode_id or source"),
+        ("episode_id,decision,at\na,keep,soon", "at: 'soon'"),
+        ("episode_id,verdict\na,keep", "needs a header"),
+    ],
+)
+def test_a_bad_overrides_file_is_refused_with_the_cause(tmp_path, content, message):
+    (tmp_path / "o.csv").write_text(content)
+    with pytest.raises(FleetsiftError, match=message):
+        read_overrides(tmp_path / "o.csv")
+
+
+def test_advice_names_what_sets_an_episode_or_operator_apart(rows):
+    made = rows(40) + rows(10, seed=1, prefix="shaky", operator="ana", jerk_cartesian=5000.0)
+    made[0] |= {"duration_s": 20.0, "psd": 1e6, "psd_ac": 1e5}
+    made[1]["problems"] = "frozen: stuck"
+    selection = select_cohort(score_table(made), Policy())
+    best = max(selection.table.to_pylist(), key=lambda row: row["standing"] or 0)["episode_id"]
+    assert advice(selection, "e0").startswith("Take less time")
+    assert "driver" in advice(selection, "e1")
+    assert advice(selection, "shaky3").startswith("Move more smoothly")
+    assert "keep doing it" in advice(selection, best)
+    assert operator_focus(selection, "ana")[0].metric == "jerk_cartesian"
+    assert "smoothly" in operator_advice(selection, "ana") and "ranked yet" in operator_advice(selection, "nobody")

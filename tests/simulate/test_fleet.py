@@ -1,0 +1,101 @@
+"""The simulator, and selection on its episodes through the real scorer."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from fleetsift.formats.episode_table import read_episode
+from fleetsift.simulate import DEFECTS, simulate_fleet
+from fleetsift_client.episode import JOINTS, POSITION, Series
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.validation import validate
+from fleetsift_common.scores import score_row, score_table
+from fleetsift_curator.selection.policy import PAPER, Policy
+from fleetsift_curator.selection.select import select_cohort
+from fleetsift_scorer.kinematics import tool_positions
+from fleetsift_scorer.profiles import Profiles
+from fleetsift_scorer.score import LocalScorer
+
+PROFILES = Profiles()
+SCORER = LocalScorer(PROFILES)
+
+
+def selected(episodes, policy=None):
+    episodes = list(episodes)
+    return select_cohort(score_table(list(map(score_row, episodes, SCORER.score(episodes)))), policy or Policy())
+
+
+def test_the_same_arguments_give_the_same_episodes_and_others_give_others():
+    def made(**options):
+        return {e.id: e.series[JOINTS].values.tobytes() for e in simulate_fleet(8, defects=0, **options)}
+
+    assert made() == made()
+    for other in (made(seed=1), made(operators=2), made(skill="even"), made(task="other")):
+        assert not other.keys() & made().keys() and not set(other.values()) & set(made().values())
+
+
+@pytest.mark.parametrize("robot", PROFILES.names())
+def test_each_planted_defect_is_named_and_nothing_else_is(robot):
+    episodes = list(simulate_fleet(120, robot=robot, defects=0.2))
+    for episode in episodes:
+        validate(episode)
+    reasons = selected(episodes).table["reason"].to_pylist()
+    planted = [episode.tags["defect"] for episode in episodes]
+    assert [reason if reason not in ("ranked_low", "inconsistent") else "" for reason in reasons] == planted
+    assert set(planted) == {"", *DEFECTS}
+    assert {episode.tags["simulated"] for episode in episodes} == {"true"}
+
+
+@pytest.mark.parametrize("robot", ["panda", "no-such-arm"])
+def test_among_episodes_of_equal_duration_those_with_a_tremor_are_dropped(robot):
+    fleet = simulate_fleet(100, skill="even", tremor=0.25, frames=150, defects=0)
+    episodes = [replace(episode, robot=robot) for episode in fleet]
+    for episode in episodes:
+        episode.series = {JOINTS: episode.series[JOINTS]}
+    trembling = np.array([episode.tags["tremor"] == "true" for episode in episodes])
+    selection = selected(episodes)
+    assert set(selection.table["basis"].to_pylist()) == {"kinematics" if robot == "panda" else "joints"}
+    assert trembling.sum() > 10 and not selection.accepted[trembling].any()
+
+
+def test_a_mixed_fleet_loses_its_unskilled_operators_work():
+    episodes = list(simulate_fleet(defects=0))
+    selection = selected(episodes)
+    kept = Counter(episode.tags["skill"] for episode, keep in zip(episodes, selection.accepted, strict=True) if keep)
+    assert selection.guard.labelled
+    assert min(kept["0.95"], kept["0.9"], kept["0.85"]) >= 34 and max(kept["0.15"], kept["0.05"]) <= 8
+
+
+def test_an_evenly_skilled_fleet_is_labelled_in_under_one_run_in_twenty():
+    fleets = (simulate_fleet(60 + seed % 3 * 30, skill="even", defects=0, seed=seed) for seed in range(120))
+    assert sum(selected(fleet).guard.labelled for fleet in fleets) < 6
+
+
+def test_where_in_the_workspace_a_move_is_made_does_not_change_its_verdict():
+    episodes = list(simulate_fleet(120, defects=0))
+    paths = [tool_positions(PROFILES.find("panda"), episode.series[JOINTS].values)[0] for episode in episodes]
+
+    def kept(distances, policy=None):
+        moved = (path - path.mean(axis=0) + [distance, 0, 0.2] for path, distance in zip(paths, distances, strict=True))
+        series = ({POSITION: Series(path, ("x", "y", "z"), "m")} for path in moved)
+        return selected([replace(e, series=s) for e, s in zip(episodes, series, strict=True)], policy).accepted
+
+    near_to_far = np.linspace(0.25, 0.75, 120)
+    assert kept(near_to_far).tolist() == kept(near_to_far[::-1]).tolist() == kept([0.5] * 120).tolist()
+    assert (kept(near_to_far, PAPER) != kept(near_to_far[::-1], PAPER)).sum() > 30
+
+
+@pytest.mark.parametrize("options", [{"robot": "r2d2"}, {"skill": "good"}, {"defects": 2}, {"operators": 0}])
+def test_a_bad_argument_is_named(options):
+    with pytest.raises(FleetsiftError, match=f"^{next(iter(options))}: "):
+        simulate_fleet(**options)
+
+
+def test_the_command_writes_labelled_folders(fleetsift, tmp_path):
+    fleetsift("simulate", "--out", tmp_path, "--episodes", 14, "--defects", 0.9, "--task", "../up")
+    files = sorted(tmp_path.glob("task=*/robot=panda/operator=sim-operator-0?/*.parquet"), key=lambda path: path.name)
+    expected = simulate_fleet(14, defects=0.9, task="../up")
+    assert [(e.id, e.task, e.tags) for e in map(read_episode, files)] == [(e.id, e.task, e.tags) for e in expected]
+    assert "--out DIR or --to" in fleetsift("simulate", ok=False).stderr
