@@ -1,0 +1,119 @@
+"""`fleetsift evaluate`: does curation help on this data?"""
+
+import json
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from fleetsift.cli.reading import reads_episodes
+from fleetsift.cli.selecting import DiscardOption, OverridesOption, PolicyOption, note_unmatched
+from fleetsift.cli.terminal import note, plain, print_table, progress
+from fleetsift_client.errors import FleetsiftError
+
+if TYPE_CHECKING:
+    from fleetsift.formats.read import Reader
+
+_FOR_A_RELEASE = ("paths", "release", "task", "robot", "out", "radius", "segment", "seed")
+
+
+def _or_a_release(on_files: Callable[..., None]) -> Callable[..., None]:
+    """With --release, PATH is a bucket, which must not be searched for recordings."""
+
+    @wraps(on_files)
+    def run(**options: Any) -> None:
+        if options["out"] and (options["out"].suffix.lower() != ".json" or options["out"].is_dir()):
+            raise FleetsiftError(f"{options['out']}: --out must name a .json file")
+        if options["release"] is None:
+            return on_files(**options)
+        if extra := [name for name, value in options.items() if value not in (None, []) and name not in _FOR_A_RELEASE]:
+            raise FleetsiftError(f"--{extra[0].replace('_', '-')} is for recordings, and does not go with --release")
+        return _on_a_release(*(options[name] for name in _FOR_A_RELEASE))
+
+    return run
+
+
+@_or_a_release
+@reads_episodes
+def command(
+    reader: "Reader",
+    out: Annotated[Path | None, typer.Option(help="Write every figure to this .json file.")] = None,
+    policy: PolicyOption = None,
+    discard: DiscardOption = None,
+    overrides: OverridesOption = None,
+    radius: Annotated[float, typer.Option(metavar="METRES", help="How near to the goal counts as success.")] = 0.02,
+    segment: Annotated[bool, typer.Option(help="Learn a model for each stretch between stops.")] = True,
+    seed: Annotated[int, typer.Option(help="For the folds and the random subsets.")] = 0,
+    outcomes: Annotated[
+        str | None,
+        typer.Option(metavar="FILE|learners", help="Instead, relate the sets' consistency to these success rates."),
+    ] = None,
+    release: Annotated[
+        str | None, typer.Option(metavar="N|TAG|latest", help="PATH is a bucket: try the learners on this release.")
+    ] = None,
+) -> None:
+    """Train small learners with and without curation, and say whether it helps."""
+    from fleetsift.evaluate import Settings, evaluate
+    from fleetsift.evaluate.outcomes.rates import Rates
+    from fleetsift.scoring import score_episodes
+    from fleetsift_curator.selection.overrides import read_overrides
+    from fleetsift_curator.selection.policy import load_policy
+    from fleetsift_curator.selection.select import select
+
+    if out:
+        reader.refuse_to_overwrite(out)
+    settings, rules = Settings(radius, segment, seed), load_policy(policy, discard)
+    decided = read_overrides(overrides) if overrides else {}
+    rates = Rates(Path(outcomes)) if outcomes not in (None, "learners") else None
+    verdicts = select(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles), rules, decided)
+    note_unmatched(verdicts, decided)
+    if outcomes is None:
+        return _deliver(evaluate(reader.episodes(), verdicts, reader.profiles, settings, _progress), out)
+    from fleetsift.evaluate.outcomes.study import study_learners, study_rates
+
+    if rates:
+        return _deliver(study_rates(rates, verdicts, rules), out)
+    return _deliver(study_learners(reader.episodes(), verdicts, reader.profiles, rules, settings, _progress), out)
+
+
+def _on_a_release(
+    paths: list[Path], name: str, task: str | None, robot: str | None, out: Path | None, *settings: Any
+) -> None:
+    from fleetsift.datasets import open_release
+    from fleetsift.evaluate import Settings, evaluate
+    from fleetsift.formats.robots import Robots
+
+    if len(paths) > 1:
+        raise FleetsiftError("with --release, PATH is one bucket: a folder or s3://...")
+    bucket = str(paths[0]).replace("s3:/", "s3://", 1)  # a Path drops the second slash
+    robots = Robots(robot)
+    release = open_release(bucket, task, robots.chosen or None, None if name == "latest" else name)
+    note("A release holds only accepted episodes. To compare with the rejected, run evaluate on the recordings.")
+    episodes = release.episodes(videos=False)
+    _deliver(evaluate(episodes, release.manifest, robots.profiles, Settings(*settings), _progress), out)
+
+
+def _progress(work: list[Any], label: str) -> Iterable[Any]:
+    return progress(work, label, len(work))
+
+
+def _deliver(result: dict[str, Any], out: Path | None) -> None:
+    from fleetsift.evaluate.tables import tables
+
+    headlines = [f"{one['task']} on {one['robot']}: {one['conclusion']['text']}" for one in result["cohorts"]]
+    if all(cohort["conclusion"]["verdict"] == "not_evaluated" for cohort in result["cohorts"]):
+        raise FleetsiftError(plain(" ".join(headlines[:3])) or "there are no episodes to evaluate")
+    for cohort, headline in zip(result["cohorts"], headlines, strict=True):
+        print(plain(headline), end="\n\n")
+        for table in tables(cohort):
+            print_table(*table)
+            print()
+        for line in cohort["notes"]:
+            print(line)
+        print()
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
+        note(f"Wrote {out}")

@@ -1,0 +1,102 @@
+"""The whole comparison, from episodes and their verdicts to a result that can be written as JSON."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
+
+from fleetsift.evaluate.cohorts import NO_POSITION, Cohort, Motions, split
+from fleetsift.evaluate.conclusion import conclude, declined
+from fleetsift.evaluate.inference import summarise
+from fleetsift.evaluate.settings import Progress, Settings, silently
+from fleetsift.evaluate.trials import FOLDS, Bench, plan
+from fleetsift_client.episode import Episode
+from fleetsift_scorer.profiles import Profiles
+
+FORMAT = 1
+MOST_EPISODES = 90
+FEWEST_OF_A_VERDICT = 6
+_NOTHING_REJECTED = (
+    "Nothing to compare: no rejected episode is here, so this shows only what the learners make of the accepted."
+)
+
+
+def evaluate(
+    episodes: Iterable[Episode],
+    verdicts: pa.Table,
+    profiles: Profiles,
+    settings: Settings | None = None,
+    progress: Progress = silently,
+) -> dict[str, Any]:
+    """Compare training with and without curation, in each cohort. docs/evaluate.md describes the result.
+
+    `episodes` is read once. A cohort that cannot be evaluated gets the reason as its conclusion.
+    """
+    settings = settings or Settings()
+    samples = [(cohort, _sample(cohort, settings.rng())) for cohort in split(verdicts)]
+    motions = Motions(episodes, [episode_id for _, sample in samples for episode_id in sample], profiles)
+    with threadpool_limits(1):  # the matrices are small, and threads would only spin
+        return document(settings, [_compare(*pair, motions, settings, progress) for pair in samples])
+
+
+def document(settings: Settings | None, cohorts: list[dict[str, Any]]) -> dict[str, Any]:
+    return {"format": FORMAT, "settings": asdict(settings) if settings else None, "cohorts": cohorts}
+
+
+def _sample(cohort: Cohort, rng: np.random.Generator) -> dict[str, bool]:
+    """Whether each episode to use is accepted, by id. A large cohort's keep its mix of verdicts. Empty if too few."""
+    rows = cohort.learnable()
+    ids, accepted = np.array(rows["episode_id"].to_pylist()), np.array(rows["verdict"].to_pylist()) == "accepted"
+    kept, dropped = ids[accepted], ids[~accepted]
+    if len(kept) < FEWEST_OF_A_VERDICT or 0 < len(dropped) < FEWEST_OF_A_VERDICT:
+        return {}
+    size = min(len(ids), MOST_EPISODES)
+    share = round(size * len(dropped) / len(ids))
+    share = min(max(share, FEWEST_OF_A_VERDICT), size - FEWEST_OF_A_VERDICT) if len(dropped) else 0
+    draws = ((kept, size - share, True), (dropped, share, False))
+    return {str(name): verdict for own, count, verdict in draws for name in rng.permutation(own)[:count]}
+
+
+def _compare(
+    cohort: Cohort, sample: dict[str, bool], motions: Motions, settings: Settings, progress: Progress
+) -> dict[str, Any]:
+    counts = {verdict: cohort.count(verdict) for verdict in ("accepted", "rejected", "invalid")}
+    about = {"task": cohort.task, "robot": cohort.robot, "episodes": counts | {"used": len(sample)}}
+    if not sample:
+        return about | declined(_obstacle(cohort))
+    rng, accepted = settings.rng(), np.array(list(sample.values()))
+    task, arm = motions.task(list(sample), cohort.robot, settings.segment)
+    trials = progress(plan(accepted, rng), "Training")
+    rows = summarise(Bench(task, settings.radius_m, arm).run(trials), rng)
+    return about | {
+        "conclusion": {"verdict": "not_compared", "text": _NOTHING_REJECTED} if accepted.all() else conclude(rows),
+        "notes": _notes(cohort, sample, task.stops, has_joints=arm is not None),
+        "stops": task.stops,
+        "results": rows,
+    }
+
+
+def _obstacle(cohort: Cohort) -> str:
+    if cohort.lacks_positions():
+        return NO_POSITION
+    verdicts = cohort.learnable()["verdict"].to_pylist()
+    return (
+        f"Too few episodes: the comparison needs {FEWEST_OF_A_VERDICT} accepted and {FEWEST_OF_A_VERDICT} rejected with"
+        f" a tool position, and there are {verdicts.count('accepted')} and {verdicts.count('rejected')}."
+    )
+
+
+def _notes(cohort: Cohort, sample: dict[str, bool], stops: int, has_joints: bool) -> list[str]:
+    valid = len(cohort.rows) - cohort.count("invalid")
+    used = f"a random {len(sample)} of the {valid:,}" if len(sample) < valid else f"all {valid}"
+    trained_on = round(sum(sample.values()) * (FOLDS - 1) / FOLDS)
+    pick = f"passing the {'first stop' if stops else 'start'}"
+    return [
+        f"Used {used} valid episodes, each held out once; the accepted training sets have about {trained_on}.",
+        f"The motions share {stops or 'no'} stop{'s' * (stops != 1)}. Pick is {pick}, and place is ending at the goal.",
+        *([] if has_joints else ["Joint feasibility is not measured: it needs a robot profile and recorded joints."]),
+        "These small learners are no proof about a large policy.",
+    ]

@@ -1,0 +1,83 @@
+"""From readings to estimates, intervals and p-values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from fleetsift.evaluate.learners import LEARNERS
+from fleetsift.evaluate.measures import MEASURES
+from fleetsift.evaluate.starts import HELD_OUT
+from fleetsift.evaluate.trials import RANDOM_SUBSETS, Readings
+from fleetsift_client.episode import Array
+
+MEAN = "mean"
+"""In place of a learner's name: the mean over the learners."""
+RESAMPLES = 2000
+Row = dict[str, Any]
+
+
+def summarise(readings: Readings, rng: np.random.Generator) -> list[Row]:
+    """A row per start, measure and learner."""
+    rows: list[Row] = []
+    tested: list[tuple[Row, Array]] = []
+    for (start, measure), by_set in readings.items():
+        for learner in (MEAN, *LEARNERS):
+            values = {name: _of_learner(array, learner) for name, array in by_set.items()}
+            rows.append({"start": start, "measure": measure, "learner": learner, **_estimates(values, measure, rng)})
+            if start == HELD_OUT and len(values.get("random", ())) == RANDOM_SUBSETS:
+                tested.append((rows[-1], np.concatenate([values["accepted"], values["random"]]).mean(axis=1)))
+    # The rows that decide are a family of their own, fixed in advance. Every other row answers for the whole table.
+    _add_p_values(tested)
+    _add_p_values([(row, means) for row, means in tested if decides(row)])
+    return rows
+
+
+def decides(row: Row) -> bool:
+    return row["start"] == HELD_OUT and row["learner"] == MEAN and MEASURES[row["measure"]].decides
+
+
+def adjusted_p(means: Array, noise_floors: Array) -> Array:
+    """Westfall and Young's max-T randomisation test, two-sided. `means` is (measures, sets), the accepted set first.
+
+    If verdicts say nothing about an episode's use to a learner, the accepted set is one random subset among the others.
+    Every set is treated alike, so the chance of any p <= alpha is then at most alpha, however the measures correlate.
+    The floor keeps a measure that hardly varies from drowning out the rest with a freak reading.
+    """
+    spread = np.maximum(means.std(axis=1), noise_floors)
+    extremity = np.abs(means - means.mean(axis=1, keepdims=True)) / spread[:, None]
+    return np.asarray(np.mean(extremity.max(axis=0) >= extremity[:, :1], axis=1))
+
+
+def _add_p_values(family: Sequence[tuple[Row, Array]]) -> None:
+    if family:
+        floors = np.array([MEASURES[row["measure"]].matters / 4 for row, _ in family])
+        for (row, _), p in zip(family, adjusted_p(np.stack([means for _, means in family]), floors), strict=True):
+            row["versus_random"]["p"] = float(p)
+
+
+def _of_learner(values: Array, learner: str) -> Array:
+    return np.asarray(values.mean(axis=1) if learner == MEAN else values[:, list(LEARNERS).index(learner)])
+
+
+def _estimates(values: dict[str, Array], measure: str, rng: np.random.Generator) -> Row:
+    """`values` are (draws, episodes). Each resample takes the same episodes from every set, which keeps the pairing."""
+    episodes = values["accepted"].shape[1]
+    resamples = rng.integers(episodes, size=(RESAMPLES, episodes))
+    means = {name: array.mean(axis=0) for name, array in values.items()}
+    level, change = (np.exp, np.expm1) if MEASURES[measure].logarithmic else (np.asarray, np.asarray)
+    row = {name: _interval(level(own.mean()), level(own[resamples].mean(axis=1))) for name, own in means.items()}
+    if "random" in values:
+        subsets = values["random"].mean(axis=1)
+        row["random"]["subsets"] = level(subsets).tolist()
+        # Another set of the same size would have taught the learners a little differently.
+        luck = rng.choice(subsets - subsets.mean(), RESAMPLES)
+        for other in ("random", "all"):
+            paired = means["accepted"] - means[other]
+            row[f"versus_{other}"] = _interval(change(paired.mean()), change(paired[resamples].mean(axis=1) - luck))
+    return row
+
+
+def _interval(value: Array, resampled: Array) -> Row:
+    low, high = np.percentile(resampled, [2.5, 97.5])
+    return {"value": float(value), "low": float(low), "high": float(high)}

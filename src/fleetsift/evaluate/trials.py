@@ -1,0 +1,104 @@
+"""The experiment: cross-validation in which only the choice of training episodes differs."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fleetsift.evaluate.alignment import aligned_mse
+from fleetsift.evaluate.kinematics import InverseKinematics
+from fleetsift.evaluate.measures import Judge
+from fleetsift.evaluate.starts import CONDITIONS, HELD_OUT, start_offsets
+from fleetsift.evaluate.task import Task
+from fleetsift_client.episode import Array
+
+TRAINING_SETS = ("accepted", "random", "all", "rejected")
+FOLDS = 3
+RANDOM_SUBSETS = 39
+"""With the accepted set that makes 40, so a p-value is a multiple of 0.025."""
+SUBSETS_WITH_JOINTS = 5
+"""Inverse kinematics costs more than all the learners together."""
+SCENES_PER_CONDITION = 4
+"""In each fold, this many held-out episodes lend their stops and goal to the four start conditions."""
+
+Readings = dict[tuple[str, str], dict[str, Array]]
+"""By (start, measure), then by training set: shape (draws, learners, episodes). Only `random` has several draws."""
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """Train on some demonstrations and reproduce others, both given by their numbers in the task."""
+
+    trained_on: str
+    draw: int
+    training: Array
+    held_out: Array
+
+
+def plan(accepted: Array, rng: np.random.Generator) -> list[Trial]:
+    """Every episode is held out once, and each fold has the cohort's mix of verdicts, so none favours a side.
+
+    With nothing rejected there is nothing to compare, and only the accepted are trained on.
+    """
+    shuffled = rng.permutation(len(accepted))
+    dealt = shuffled[np.argsort(accepted[shuffled], kind="stable")]
+    trials = []
+    for fold in range(FOLDS):
+        held_out = rng.permutation(dealt[fold::FOLDS])
+        rest = np.setdiff1d(dealt, held_out)
+        kept = rest[accepted[rest]]
+        trials.append(Trial("accepted", 0, kept, held_out))
+        if not accepted.all():
+            trials += [Trial("all", 0, rest, held_out), Trial("rejected", 0, rest[~accepted[rest]], held_out)]
+            subsets = (np.sort(rng.choice(rest, len(kept), replace=False)) for _ in range(RANDOM_SUBSETS))
+            trials += [Trial("random", draw, subset, held_out) for draw, subset in enumerate(subsets)]
+    return trials
+
+
+class Bench:
+    """Runs trials of one task."""
+
+    def __init__(self, task: Task, radius_m: float, arm: InverseKinematics | None = None) -> None:
+        self._task, self._radius_m, self._arm = task, radius_m, arm
+        self._judge = Judge(task, radius_m)
+        self._offsets = start_offsets(task.waypoints)
+
+    def run(self, trials: Iterable[Trial]) -> Readings:
+        folds: dict[tuple[str, str, str], dict[int, list[Array]]] = defaultdict(lambda: defaultdict(list))
+        for trial in trials:
+            for (start, measure), values in self._try(trial).items():
+                folds[start, measure, trial.trained_on][trial.draw].append(values)
+        readings: Readings = defaultdict(dict)
+        for (start, measure, trained_on), draws in folds.items():
+            readings[start, measure][trained_on] = np.stack([np.hstack(parts) for parts in draws.values()])
+        return readings
+
+    def _try(self, trial: Trial) -> dict[tuple[str, str], Array]:
+        starts, waypoints = self._queries(trial.held_out)
+        reproductions = self._task.reproduce(trial.training, waypoints)
+        by_learner = [self._measure(paths, waypoints, trial) for paths in reproductions]
+        found = {
+            (start, measure): np.stack([values[measure][starts == start] for values in by_learner])
+            for start in (HELD_OUT, *CONDITIONS)
+            for measure in by_learner[0]
+        }
+        shown = self._task.paths[trial.held_out]
+        found[HELD_OUT, "mse_cm2"] = 1e4 * np.array([list(map(aligned_mse, shown, paths)) for paths in reproductions])
+        return found
+
+    def _queries(self, held_out: Array) -> tuple[Array, Array]:
+        """The name of each query's start, and its waypoints. The held-out episodes' own come first."""
+        own = self._task.waypoints[held_out]
+        scenes = min(len(own), SCENES_PER_CONDITION)
+        moved = np.tile(own[:scenes], (len(CONDITIONS), 1, 1))
+        moved[:, 0] = moved[:, 1] + np.repeat(self._offsets, scenes, axis=0)
+        starts = np.repeat([HELD_OUT, *CONDITIONS], [len(own), *[scenes] * len(CONDITIONS)])
+        return starts, np.concatenate([own, moved])
+
+    def _measure(self, paths: Array, waypoints: Array, trial: Trial) -> dict[str, Array]:
+        values = self._judge.measure(paths, waypoints)
+        if self._arm and self._task.joints is not None and trial.draw < SUBSETS_WITH_JOINTS:
+            examples = self._task.paths[trial.training], self._task.joints[trial.training]
+            values["feasible"] = self._arm.feasible(paths, *examples, self._radius_m).astype(float)
+        return values
