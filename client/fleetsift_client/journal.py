@@ -21,6 +21,7 @@ from fleetsift_client import disk
 from fleetsift_client.errors import FleetsiftError
 
 NAME = "journal"
+DRAFT = "journal.new"
 VERSION = 1
 RESERVED_BYTES = 16 << 20
 """Claimed when a journal is created, so that another program filling the disk cannot take it."""
@@ -55,7 +56,7 @@ class Writer:
     @classmethod
     def create(cls, folder: Path, header: bytes) -> Writer:
         """A journal appears with its first frame on disk, so one without it is damaged rather than torn."""
-        draft, start = folder / f"{NAME}.new", b"fleetsift journal %d\n" % VERSION + _frame(header, b"")
+        draft, start = folder / DRAFT, b"fleetsift journal %d\n" % VERSION + _frame(header, b"")
         with draft.open("xb") as file:
             file.write(start)
             file.flush()

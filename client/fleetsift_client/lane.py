@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -45,11 +46,15 @@ class Lane:
         self._link.repeat(self._drain, lambda: self._settled)
 
     def _drain(self) -> None:
-        if batch := self._next_batch():
-            with self._link.connect() as gateway:
-                while batch:
-                    self._send(gateway, batch)
-                    batch = self._next_batch()
+        started = time.thread_time()
+        if not (batch := self._next_batch()):
+            # Looking through other lanes' backlog may take a fiftieth of a core.
+            self._link.stopped.wait(50 * (time.thread_time() - started))
+            return
+        with self._link.connect() as gateway:
+            while batch:
+                self._send(gateway, batch)
+                batch = self._next_batch()
 
     def _next_batch(self) -> list[Entry]:
         """The newest first, for the operator who awaits feedback. One that keeps failing goes to the back."""
@@ -70,7 +75,7 @@ class Lane:
             with self._blaming(entry, attempt):
                 parcel = self._prepare(entry)
                 for video in parcel.videos:
-                    gateway.upload_media(video, self._link.pace)
+                    gateway.upload_media(video, self._link.pace(self._attempts[entry.id] > 1))
                 attempt.parcels.append(parcel)
             # Each video costs a round trip at every attempt: a link that keeps breaking would never get past many.
             if attempt.parcels and (attempt.parcels[-1].videos or entry is batch[-1]):
@@ -88,7 +93,7 @@ class Lane:
 
     def _deliver(self, gateway: Gateway, attempt: _Attempt) -> None:
         parcels, attempt.parcels = attempt.parcels, []
-        outcomes = gateway.upload([parcel.data for parcel in parcels], self._link.pace)
+        outcomes = gateway.upload([parcel.data for parcel in parcels], self._link.pace(failed_before=False))
         for parcel, outcome in zip(parcels, outcomes, strict=True):
             self._settle(parcel.entry, outcome, attempt)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,8 @@ from fleetsift_client.gateway import Gateway, Pace, Remote
 from fleetsift_client.spool import Spool
 
 POLL_S = 0.05
+_LONG_ATTEMPT_S = 10.0
+"""One that lasted this long has most likely carried part of a video, and has spaced the attempts out by itself."""
 
 _log = logging.getLogger(__package__)
 
@@ -27,12 +30,11 @@ class Link:
             raise FleetsiftError(f"the bandwidth limit must be above zero, not {bytes_per_s}")
         Gateway(remote).close()  # refuses a bad address or a missing certificate now, rather than in a thread
         self._spool, self._remote, self._token_file = spool, remote, token_file
-        self._bytes_per_s, self._free_at = bytes_per_s or 0.0, 0.0
+        self._bytes_per_s, self._free_at = bytes_per_s or math.inf, 0.0
         self._lock = threading.Lock()
         self._open: set[Gateway] = set()
         self._obstacle = ""
         self.stopped = threading.Event()
-        self.pace: Pace | None = self._pace if bytes_per_s else None
 
     @contextmanager
     def connect(self) -> Iterator[Gateway]:
@@ -51,6 +53,10 @@ class Link:
                 with self._lock:
                     self._open.discard(gateway)
 
+    def pace(self, failed_before: bool) -> Pace | None:
+        """Paced data goes in small chunks. A link that breaks needs those too: only whole ones are kept."""
+        return self._wait_for_turn if failed_before or self._bytes_per_s < math.inf else None
+
     def stop(self) -> None:
         """Also breaks off the calls in progress."""
         with self._lock:
@@ -62,17 +68,16 @@ class Link:
         """Call `work` until stopped, backing off while it fails and `progress` stands still. No error ends this."""
         waits, pause = delays(), 0.0
         while not self.stopped.wait(pause):
-            before, started = progress(), time.thread_time()
+            before, started = progress(), time.monotonic()
             try:
                 work()
             except Exception as error:
                 self._report(error)
-                waits = waits if progress() == before else delays()
+                if progress() != before or time.monotonic() - started > _LONG_ATTEMPT_S:
+                    waits = delays()
                 pause = next(waits)
             else:
-                # Looking through a long backlog for nothing may take a fiftieth of a core.
-                idle_s = 50 * (time.thread_time() - started) if progress() == before else 0.0
-                waits, pause = delays(), max(POLL_S, min(idle_s, 5.0))
+                waits, pause = delays(), POLL_S
 
     def clear(self) -> None:
         """Something got through."""
@@ -86,7 +91,7 @@ class Link:
             _log.warning("will try again, and keeps every episode: %s", message)
             disk.leave_note(self._spool.obstacle, message)
 
-    def _pace(self, size: int) -> None:
+    def _wait_for_turn(self, size: int) -> None:
         with self._lock:
             now = time.monotonic()
             self._free_at = start = max(self._free_at, now) + size / self._bytes_per_s

@@ -35,11 +35,19 @@ class _Track:
     row_bytes: int
     rows: int
 
-    def holds(self, arrays: Mapping[str, Array]) -> bool:
-        return arrays.keys() == self.columns.keys() and all(
-            arrays[name].shape == shape and (arrays[name].dtype == dtype or np.can_cast(arrays[name].dtype, dtype))
-            for name, (dtype, shape) in self.columns.items()
-        )
+    def row(self, stamp: bytes, readings: Mapping[str, ArrayLike]) -> bytes:
+        """Empty unless the readings fit the columns without loss."""
+        if readings.keys() != self.columns.keys():
+            return b""
+        parts = [stamp]
+        for name, (dtype, shape) in self.columns.items():
+            array = _as_array(name, readings[name])
+            if array.dtype != dtype and np.can_cast(array.dtype, dtype):
+                array = array.astype(dtype)
+            if array.dtype != dtype or array.shape != shape:
+                return b""
+            parts.append(array.tobytes())
+        return b"".join(parts)
 
 
 class Samples:
@@ -50,16 +58,15 @@ class Samples:
 
     def pack(self, clock: str | None, time: float, readings: Mapping[str, ArrayLike]) -> tuple[bytes, bytes]:
         """A frame header and a copy of the readings. `clock` names a series with its own times; None: the episode's."""
-        arrays = {name: _as_array(name, reading) for name, reading in readings.items()}
         stamp, track = _stamp(time), self._tracks.get(clock)
-        if track is None or not track.holds(arrays):
-            track = self._lay_out(clock, arrays, track)
+        if track is None or not (row := track.row(stamp, readings)):
+            track = self._lay_out(clock, {name: _as_array(name, one) for name, one in readings.items()}, track)
+            row = track.row(stamp, readings)
         if track.rows >= limits.SAMPLES:
             raise EpisodeFull(f"the episode has reached the limit of {limits.SAMPLES} samples: finish it")
         self.claim(track.row_bytes, _FRAME_TIME_BYTES)
         track.rows += 1
-        row = [arrays[name].astype(dtype, copy=False).tobytes() for name, (dtype, _) in track.columns.items()]
-        return track.header, b"".join([stamp, *row])
+        return track.header, row
 
     def claim(self, size: int, keep_back: int = 0) -> None:
         if size > self._room - keep_back:

@@ -61,8 +61,10 @@ class Spool:
         """Says why the last attempt to send failed."""
 
     def recording(self) -> list[Entry]:
-        """Those that are open, or await recovery. A recorder claims its folder before it creates the journal."""
-        return [entry for entry in _entries(self._recording) if (entry.folder / journal.NAME).exists()]
+        """Those that are open, or await recovery. An empty folder may be one that a recorder is about to claim."""
+        return [
+            entry for entry in _entries(self._recording) if _holds(entry, journal.DRAFT) or _holds(entry, journal.NAME)
+        ]
 
     def ready(self) -> list[Entry]:
         return sorted(_entries(self._ready))
@@ -119,6 +121,9 @@ class Spool:
                 _log.warning("cannot recover episode %s yet: %s", entry.id, error)
 
     def _recover(self, entry: Entry) -> None:
+        if _holds(entry, journal.DRAFT):  # the recorder died while opening it
+            self.remove(entry)
+            return
         try:
             last = frames.intact(entry.folder)[-1]
         except journal.FromLaterRelease:
@@ -147,3 +152,7 @@ def _entries(state: Path) -> Iterator[Entry]:
     for name in os.listdir(state):  # noqa: PTH208 - a Path for each would cost more than the listing
         if match := _ENTRY.fullmatch(name):
             yield Entry(int(match[1]), match[2], int(match[3] or 0), state, name)
+
+
+def _holds(entry: Entry, name: str) -> bool:
+    return (entry.folder / name).exists()

@@ -148,6 +148,12 @@ def test_a_program_that_ends_mid_episode_saves_every_sample(tmp_path):
     assert (kept.series["joints"].values.tolist(), kept.success) == ([[1, 2]], False)
 
 
+def test_a_crash_while_opening_an_episode_leaves_no_reserved_space_behind(tmp_path):
+    with robot_program(tmp_path, "os.posix_fallocate = lambda *_: os._exit(9)\nrecorder.episode()") as program:
+        assert program.wait() == 9
+    assert spooled(tmp_path) == list(tmp_path.glob("*/*")) == []
+
+
 def test_a_full_spool_refuses_new_episodes_and_evicts_nothing(tmp_path):
     recorder = panda(tmp_path, max_bytes=10_000)
     ids = [record(recorder).id, record(recorder).id]

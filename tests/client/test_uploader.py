@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import trustme
 
 from fleetsift_api.v1 import curator_pb2
 from fleetsift_client import Recorder, Remote, Spool, Uploader, codec, journal, limits, link
@@ -79,7 +81,8 @@ def test_the_operator_hears_how_each_episode_did(gateway, tmp_path):
         invalid = record(recorder, joints=broken, task="heard").feedback(60)
     assert (shaky.verdict, shaky.problems) == ("rejected", ())
     assert shaky.standing < 0.2
-    assert shaky.advice.rstrip(".") in str(shaky) != ""
+    assert shaky.advice
+    assert shaky.advice.rstrip(".") in str(shaky)
     assert invalid.verdict == "invalid"
     assert "panda_joint3" in invalid.problems[0]
 
@@ -245,3 +248,22 @@ def test_a_video_passes_through_less_memory_than_its_size(gateway, tmp_path):
 def test_the_control_loop_example_gets_feedback(gateway, tmp_path):
     command = [sys.executable, ROOT / "examples" / "control_loop.py", tmp_path, gateway.address]
     assert subprocess.check_output(command, text=True).startswith(("Accepted", "Rejected"))
+
+
+def test_the_daemon_takes_mutual_tls_and_a_token_from_its_environment(recorder, tmp_path, fleetsift, monkeypatch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    for name in ("127.0.0.1", "rig"):
+        leaf = authority.issue_cert(name)
+        leaf.cert_chain_pems[0].write_to_path(tmp_path / f"{name}.pem")
+        leaf.private_key_pem.write_to_path(tmp_path / f"{name}.key")
+    server = {"TLS_CERT": "127.0.0.1.pem", "TLS_KEY": "127.0.0.1.key", "TLS_CLIENT_CA": "ca.pem"}
+    env = {f"FLEETSIFT_{name}": str(tmp_path / file) for name, file in server.items()}
+    trust = ssl.create_default_context(cafile=ca)
+    record(recorder)
+    with Embedded(tmp_path, env | {"FLEETSIFT_REQUIRE_TOKENS": "1"}, trust) as secure:
+        (tmp_path / "token").write_text(fleetsift("tokens", "create", "rig", env=secure.env).stdout)
+        for name, file in {"CA": "ca.pem", "CERT": "rig.pem", "KEY": "rig.key", "TOKEN_FILE": "token"}.items():
+            monkeypatch.setenv(f"FLEETSIFT_{name}", str(tmp_path / file))
+        run_client("upload", recorder.spool.root, "--to", secure.address, "--once")
+    assert recorder.spool.ready() == []
