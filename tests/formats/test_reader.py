@@ -63,6 +63,7 @@ def test_unreadable_files_are_named_and_the_rest_goes_on(read, demo, tmp_path):
         (tmp_path / name).write_bytes(b"\x00\xffbroken")
     result = read(tmp_path / "absent", tmp_path)
     assert len(result.episodes) == 1
+    assert all("damaged" in error for error in result.errors[1:-1])
     assert [error.partition(": ")[0] for error in result.errors] == [
         str(tmp_path / name) for name in ["absent", *broken]
     ]

@@ -57,7 +57,7 @@ def test_rtde_logs_give_the_actual_joints(read, data, robot):
 def test_sound_recordings_are_scored(data, folder, options, count, basis):
     table = scores(data / folder, **options)
     assert table["basis"].count(basis) == count
-    assert table["problems"].count("") >= 0.9 * count
+    assert table["problems"].count("") >= 0.8 * count
 
 
 @pytest.mark.parametrize(

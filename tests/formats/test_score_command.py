@@ -59,7 +59,7 @@ def test_an_input_is_never_overwritten_but_earlier_scores_are(fleetsift, demos):
 
 
 def test_a_policy_with_goals_gives_legibility(fleetsift, demos, tmp_path):
-    (tmp_path / "policy.toml").write_text("[tasks.pour]\ngoals = [[0.6, 0.5, 0.4], [0.1, -0.5, 0.2]]\n")
+    (tmp_path / "policy.toml").write_text("[tasks.pour]\ngoals = [[0.6, 0.5, 0.4], [0.6, 0.5, 0.41]]\n")
     fleetsift("score", demos, "--policy", tmp_path / "policy.toml", "--out", tmp_path / "scores.csv")
     assert 0 < float(next(csv.DictReader((tmp_path / "scores.csv").read_text().splitlines()))["legibility"]) <= 1
 

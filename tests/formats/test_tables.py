@@ -42,8 +42,8 @@ def test_joints_may_be_numbered(read, table, reach, pattern, first):
 
 
 def test_the_joints_of_an_unknown_robot_may_have_any_names(read, table):
-    episode = read(table({"index": range(40), "time": TIME, "lift": TIME, "swing": -TIME})).one
-    assert episode.series["joints"].names == ("lift", "swing")
+    episode = read(table({"index": range(40), "time": TIME, "lift": TIME, "swivel": -TIME, "dt": TIME})).one
+    assert episode.series["joints"].names == ("lift", "swivel")
 
 
 def test_other_columns_beside_a_position_are_kept_and_not_taken_for_joints(read, table):
@@ -121,6 +121,21 @@ def test_an_episode_column_splits_a_file(read, table):
     first, second = read(table(columns)).episodes
     assert (first.operator, second.operator, len(second.time)) == ("ana", "007", 20)
     assert second.source.endswith("demo.csv#episode=3")
+
+
+def test_seconds_and_nanoseconds_in_two_columns_are_one_time(read, table):
+    columns = {"stamp_nsec": np.arange(40) % 20 * 50_000_000, "stamp_sec": np.arange(40) // 20, **XYZ}
+    assert np.allclose(read(table(columns)).one.time, TIME)
+
+
+def test_hundreds_of_other_columns_are_kept_as_one_series(read, table):
+    other = read(table({"time": TIME, **XYZ, **{f"sensor{n}a": TIME + n for n in range(400)}})).one.series["other"]
+    assert (other.names[399], other.values[0, 399]) == ("sensor399a", 399)
+
+
+def test_joints_in_one_list_column_are_numbered(read, tmp_path, reach):
+    pq.write_table(pa.table({"time": TIME, "joint_positions": reach(6).tolist()}), tmp_path / "a.parquet")
+    assert np.array_equal(read(tmp_path, robot="ur5e").one.series["joints"].values, reach(6))
 
 
 def test_parquet_keeps_its_types(read, tmp_path, reach):

@@ -38,7 +38,7 @@ _AXIS = re.compile(r"(.*?)[._/ ]?([xyzw])(?:[._ ]pos(?:ition)?)?")
 _TOOL = re.compile(r"p|(.*[._/ ])?(pos|position|pose|tcp|ee|eef|tool|translation|cart(esian)?|hand|(end.?)?effector)")
 _QUATERNION = re.compile(r"(.*[._/ ])?(q|quat|quaternion|ori|orientation|rot|rotation)")
 _NOT_MEASURED = re.compile(
-    r"vel|speed|force|acc|target|cmd|command|goal|obj|desired|action|effort|torque|current|temp|mode"
+    r"(^|[^a-z]|joint)(vel|speed|force|acc|target|cmd|command|goal|obj|desired|action|effort|torque|current|temp|mode)"
 )
 _KINDS = {JOINTS: "position|pos|angle", EFFORT: "effort|torque|tau", "velocity": "velocity|vel", ACTION: "action|cmd"}
 _OF_JOINT = [
@@ -51,7 +51,8 @@ _NUMBERED_JOINT = re.compile(r"|j|q|a|axis|theta|actual_q|qpos|(.*[._/ ])?(joint
 _NUMBERED_EFFORT = re.compile(r"(.*[._/ ])?(effort|torque|tau)s?")
 _JOINT_WORD = re.compile(r"joint|shoulder|elbow|wrist|waist|forearm")
 _BOOKKEEPING = re.compile(
-    r"(.*[._/ ])?(index|idx|id|frame|seq|step|sample|row|count|episode|success)|(column|unnamed:) \d+"
+    r"(.*[._/ ])?(index|idx|id|frame|seq|step|sample|row|count|episode|success|time|timestamp|stamp|dt)"
+    r"|(column|unnamed:) \d+|__index_level_\d__"
 )
 
 
@@ -88,10 +89,21 @@ def find_time(columns: Sequence[str]) -> str | None:
     return None
 
 
+def find_seconds_and_nanoseconds(columns: Sequence[str]) -> tuple[str, str] | None:
+    """A ROS time stamp, written as its two fields."""
+    by_key = {column.lower(): column for column in columns}
+    for key, column in by_key.items():
+        found = re.fullmatch(r"(.*?)n(?:ano)?(secs?)", key)
+        if found and found[1] + found[2] in by_key:
+            return by_key[found[1] + found[2]], column
+    return None
+
+
 def find_layout(columns: Sequence[str], robots: Robots, robot: str) -> Layout:
     """Sort the columns that hold numbers into joints, what else is known of each joint, and the tool's pose."""
     layout = Layout(_pose(columns))
-    rest = [column for column in columns if column not in layout.used() and not _BOOKKEEPING.fullmatch(_key(column))]
+    pose = layout.used()
+    rest = [column for column in columns if column not in pose and not _BOOKKEEPING.fullmatch(_key(column))]
     by_kind = _by_kind(rest)
     joints = _joints(by_kind, POSITION in layout.series, robots, robot)
     if joints:
@@ -140,7 +152,7 @@ def _by_kind(columns: Iterable[str]) -> dict[str, dict[str, str]]:
         name = split_unit(column)[0]
         kinds = ((kind, found[1]) for kind, pattern in _OF_JOINT if (found := pattern.fullmatch(name)))
         kind, joint = next(kinds, ("", name))
-        if kind == "" or name.lower() in ("wrist_angle", "left_wrist_angle", "right_wrist_angle"):
+        if name.lower().endswith("wrist_angle"):  # Interbotix's name for a joint
             kind, joint = "", name
         joint = joint.rpartition("/")[2] if kind and joint.startswith("/") else joint
         if (other := by_kind[kind].setdefault(joint, column)) != column:

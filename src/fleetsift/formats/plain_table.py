@@ -1,19 +1,27 @@
 """An episode from a table that some other tool wrote."""
 
-from collections import defaultdict
 from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 
 from fleetsift.formats import clock, ros_tables
-from fleetsift.formats.arrays import as_series_values, is_numeric, to_numpy
-from fleetsift.formats.columns import Layout, family, find_layout, find_time, split_unit, unit_named
+from fleetsift.formats.arrays import is_numeric, to_numpy
+from fleetsift.formats.columns import (
+    Layout,
+    family,
+    find_layout,
+    find_seconds_and_nanoseconds,
+    find_time,
+    split_unit,
+    unit_named,
+)
 from fleetsift.formats.options import PER_SECOND
+from fleetsift.formats.other_columns import other_series
 from fleetsift.formats.recording import Context, with_others
-from fleetsift.formats.sources import natural
 from fleetsift.formats.tidy_csv import is_number
 from fleetsift.formats.tracks import Track, main_rows, sampled
+from fleetsift_client import limits
 from fleetsift_client.episode import (
     JOINT_UNITS,
     JOINTS,
@@ -24,8 +32,10 @@ from fleetsift_client.episode import (
     Series,
 )
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.validation import check_count
 
 LABEL_COLUMNS = ("task", "robot", "robot_id", "operator", "variant")
+_JOINT_LISTS = ("joints", "q", "qpos", "joint_pos", "joint_position", "joint_positions")
 _UNITS = {JOINTS: JOINT_UNITS, POSITION: POSITION_UNITS}
 
 Columns = dict[str, pa.ChunkedArray]
@@ -33,9 +43,12 @@ Columns = dict[str, pa.ChunkedArray]
 # The files of a dataset share their header, and making sense of a header costs more than reading a small file.
 _layout = lru_cache(64)(find_layout)
 _time_column = lru_cache(64)(find_time)
+_stamp_columns = lru_cache(64)(find_seconds_and_nanoseconds)
 
 
 def to_episode(table: pa.Table, source: str, context: Context) -> Episode:
+    check_count("columns", table.num_columns, limits.COLUMN_NAMES)
+    table = _with_joint_lists_spread(table)
     if sparse := ros_tables.is_ros_table(table):
         table = ros_tables.as_plain(table, context.options.topics)
     columns = dict(zip(table.column_names, table.columns, strict=True))
@@ -47,11 +60,21 @@ def to_episode(table: pa.Table, source: str, context: Context) -> Episode:
     own_time, series = _merged(readings, layout, time) if sparse else (time, _stacked(readings, layout))
     for kind in _UNITS.keys() & series.keys():
         series[kind].unit = _declared_unit(table, list(layout.series[kind].values()), kind, context)
-    series = with_others(series, _other_series(columns, time if sparse else None))
+    series = with_others(series, other_series(columns, time if sparse else None))
     episode = Episode("", own_time, series, source, started_at=clock.started_at(own_time), success=success)
     for key, value in labels.items():
         setattr(episode, key, value)
     return episode
+
+
+def _with_joint_lists_spread(table: pa.Table) -> pa.Table:
+    """A Parquet column that holds all joints as a list becomes numbered columns."""
+    for name in [name for name in table.column_names if name.lower() in _JOINT_LISTS]:
+        if (values := to_numpy(table[name])).ndim == 2:
+            table = table.drop_columns(name)
+            for number, column in enumerate(values.T):
+                table = table.append_column(f"{name}_{number}", pa.array(column))
+    return table
 
 
 def _take_labels(columns: Columns) -> dict[str, str]:
@@ -71,6 +94,9 @@ def _success(columns: Columns) -> bool | None:
 
 
 def _take_time(columns: Columns, table: pa.Table, context: Context) -> Array:
+    if pair := _stamp_columns(tuple(columns)):
+        seconds, nanoseconds = (_numbers(columns.pop(name), name) for name in pair)
+        return seconds + nanoseconds / 1e9
     name = _time_column(tuple(columns))
     if name is None:
         return clock.at_rate(len(table), context)
@@ -139,20 +165,3 @@ def _declared_unit(table: pa.Table, columns: list[str], kind: str, context: Cont
     if unit not in _UNITS[kind]:
         raise FleetsiftError(f"column {columns[0]!r} is in {unit!r}, which is not one of {', '.join(_UNITS[kind])}")
     return unit
-
-
-def _other_series(columns: Columns, sparse_time: Array | None) -> dict[str, Series]:
-    """Every other column is kept. Numbered ones, such as force_0 to force_5, make one series."""
-    groups: dict[str, list[str]] = defaultdict(list)
-    for name in sorted(columns, key=natural):
-        stem = family(name) if is_numeric(columns[name]) and sparse_time is None else None
-        groups[stem if stem and stem not in columns else name].append(name)
-    series = {}
-    for stem, members in groups.items():
-        if len(members) > 1:
-            series[stem] = Series(np.stack([to_numpy(columns[name]) for name in members], axis=1), tuple(members))
-        elif sparse_time is not None and (column := columns[members[0]]).null_count:
-            series[members[0]] = Series(to_numpy(column.drop_null()), time=sparse_time[to_numpy(column.is_valid())])
-        else:
-            series[members[0]] = Series(as_series_values(columns[members[0]]))
-    return series

@@ -87,7 +87,9 @@ def unnamed_joints(count: int) -> tuple[str, ...]:
 
 
 def describe(source: str, error: Exception) -> str:
-    cause = (
-        f"{error.args[0]!r} is missing" if isinstance(error, KeyError) and error.args else " ".join(str(error).split())
-    )
-    return f"{source}: {cause.removeprefix(f'{source}: ') or type(error).__name__}"
+    cause = " ".join(str(error).split()).removeprefix(f"{source}: ")
+    if isinstance(error, FleetsiftError) or (isinstance(error, OSError) and error.errno):
+        return f"{source}: {cause}"
+    if isinstance(error, KeyError):
+        return f"{source}: something that it must have is missing: {cause}"
+    return f"{source}: it is damaged, cut short or of another format ({cause or type(error).__name__})"

@@ -54,15 +54,15 @@ def find_sources(paths: Iterable[Path], fail: Callable[[str], None]) -> list[Sou
 def datasets(sources: list[Source]) -> dict[Path, list[Source]]:
     """The sources that share their units: a LeRobot dataset, or the files of a folder and of its label folders.
 
-    Numbered folders of one recording each, such as run_1/ and run_2/, count as the folder above them.
+    Numbered folders of one recording each, such as run_1/ and run_2/, are one dataset.
     """
     homes = [source.path if source.format == "lerobot" else _unlabelled(source.path.parent) for source in sources]
     sizes = Counter(homes)
+    families = Counter(_numbered_family(home) for home in homes if sizes[home] == 1)
     grouped: dict[Path, list[Source]] = {}
     for source, home in zip(sources, homes, strict=True):
-        if source.format != "lerobot" and sizes[home] == 1:
-            home = _numbered_family(home, sizes)
-        grouped.setdefault(home, []).append(source)
+        is_numbered = source.format != "lerobot" and sizes[home] == 1 and families[_numbered_family(home)] > 1
+        grouped.setdefault(_numbered_family(home) if is_numbered else home, []).append(source)
     return grouped
 
 
@@ -117,6 +117,5 @@ def _unlabelled(folder: Path) -> Path:
     return _unlabelled(folder.parent) if _LABEL.fullmatch(folder.name) else folder
 
 
-def _numbered_family(folder: Path, homes: Counter[Path]) -> Path:
-    family = re.sub(r"[0-9]+", "*", folder.name)
-    return _unlabelled(folder.parent) / family if family != folder.name and len(homes) > 1 else folder
+def _numbered_family(folder: Path) -> Path:
+    return _unlabelled(folder.parent) / re.sub(r"[0-9]+", "*", folder.name)

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 
 from fleetsift.formats import episode_table
 from fleetsift.formats.arrays import to_numpy
+from fleetsift.formats.columns import find_time
 from fleetsift.formats.delimited import read_delimited
 from fleetsift.formats.plain_table import LABEL_COLUMNS, to_episode
 from fleetsift.formats.recording import Camera, Context, Recording
@@ -16,7 +17,7 @@ from fleetsift_client.episode import Video
 from fleetsift_client.errors import FleetsiftError
 
 _EPISODE_COLUMNS = ("episode", "episode_index", "episode_id", "demo")
-_ABOUT_EPISODES = {"verdict", "problems", "psd", "duration_s", "source"}
+_FINDINGS = {"verdict", "problems", "psd"}
 
 
 def read(path: Path, context: Context) -> Iterator[Recording]:
@@ -54,7 +55,7 @@ def _read_table(path: Path) -> pa.Table:
 def _is_about_episodes(table: pa.Table) -> bool:
     """Scores, verdicts or a manifest, such as lie beside the episodes of an export."""
     names = {name.lower() for name in table.column_names}
-    return "episode_id" in names and "time" not in names and bool(names & _ABOUT_EPISODES)
+    return "episode_id" in names and (bool(names & _FINDINGS) or ("source" in names and not find_time(list(names))))
 
 
 def _stored(table: pa.Table, path: Path) -> Recording:

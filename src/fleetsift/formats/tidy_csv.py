@@ -20,6 +20,7 @@ _UNIT = re.compile(
     r"[\[(].*[\])]|[mnuµ]?s|sec(onds)?|[mc]?m|rad(ians)?|deg(rees)?|°|%|N\W?m|kg|units?|-", re.IGNORECASE
 )
 _NOT_A_ROW = re.compile(r"```\w*|sep=.?")
+_NOT_PLAIN = re.compile("[,' \u00a0\u202f\u2212]|true|false", re.IGNORECASE)
 _SAMPLE_ROWS = 200
 _WHOLE = r"[-+\u2212]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{}' \u00a0\u202f][0-9]{{3}})+)"
 _SPELLINGS = {
@@ -142,6 +143,8 @@ def _distinct(names: list[str]) -> list[str]:
 def _plain_columns(columns: dict[str, list[str]], text_columns: set[str]) -> list[list[str]]:
     """The columns, with numbers and booleans in the one spelling that Arrow reads."""
     typed = {name: cells for name, cells in columns.items() if name.lower() not in text_columns}
+    if not any(_NOT_PLAIN.search("\n".join(cells)) for cells in typed.values()):
+        return list(columns.values())
     numbers = {name: [cell for cell in cells if is_number(cell)] for name, cells in typed.items()}
     marks = {name: _decimal_marks(cells) for name, cells in numbers.items() if _holds_numbers(typed[name], cells)}
     certain = {mark for mark in marks.values() if len(mark) == 1}
