@@ -29,8 +29,8 @@ class Feedback:
 
     def __str__(self) -> str:
         standing = "" if self.standing is None else f", better than {self.standing:.0%} of its cohort"
-        sentences = (text.rstrip(".") for text in (self.verdict + standing, self.detail, *self.problems, self.advice))
-        return " ".join(f"{text[0].upper()}{text[1:]}." for text in dict.fromkeys(sentences) if text)
+        sentences = (self.verdict.capitalize() + standing, self.detail, *self.problems, self.advice)
+        return " ".join(dict.fromkeys(f"{text.rstrip('.')}." for text in sentences if text))
 
 
 def post(spool: Spool, feedback: Feedback) -> None:

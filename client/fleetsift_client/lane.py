@@ -7,7 +7,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from fleetsift_client import codec, feedback, frames
 from fleetsift_client.episode import Video
@@ -26,13 +26,6 @@ class _Parcel:
     entry: Entry
     data: bytes
     videos: list[Video]
-
-
-@dataclass
-class _Attempt:
-    parcels: list[_Parcel] = field(default_factory=list)
-    obstacle: Exception | None = None
-    """Why some episode of the batch must be tried again."""
 
 
 class Lane:
@@ -69,19 +62,29 @@ class Lane:
         return batch
 
     def _send(self, gateway: Gateway, batch: list[Entry]) -> None:
-        attempt = _Attempt()
+        parcels: list[_Parcel] = []
+        obstacles: list[Exception] = []
         for entry in batch:
-            self._attempts[entry.id] += 1
-            with self._blaming(entry, attempt):
-                parcel = self._prepare(entry)
-                for video in parcel.videos:
-                    gateway.upload_media(video, self._link.pace(self._attempts[entry.id] > 1))
-                attempt.parcels.append(parcel)
-            # Each video costs a round trip at every attempt: a link that keeps breaking would never get past many.
-            if attempt.parcels and (attempt.parcels[-1].videos or entry is batch[-1]):
-                self._deliver(gateway, attempt)
-        if attempt.obstacle:
-            raise attempt.obstacle
+            with self._blaming(entry, obstacles):
+                parcels.append(self._prepare(entry))
+        if plain := [parcel for parcel in parcels if not parcel.videos]:
+            self._attempts.update(parcel.entry.id for parcel in plain)
+            self._deliver(gateway, plain, obstacles)
+        # One by one: each video costs a round trip at every attempt, and a poor link would never get past many.
+        for parcel in parcels:
+            if parcel.videos and self._send_videos(gateway, parcel, obstacles):
+                self._deliver(gateway, [parcel], obstacles)
+        if obstacles:
+            raise obstacles[-1]
+
+    def _send_videos(self, gateway: Gateway, parcel: _Parcel, obstacles: list[Exception]) -> bool:
+        pace = self._link.pace(failed_before=parcel.entry.id in self._attempts)
+        self._attempts[parcel.entry.id] += 1
+        with self._blaming(parcel.entry, obstacles):
+            for video in parcel.videos:
+                gateway.upload_media(video, pace)
+            return True
+        return False
 
     def _prepare(self, entry: Entry) -> _Parcel:
         episode = frames.load(entry.folder)
@@ -91,15 +94,14 @@ class Lane:
             self._verified.add(entry.id)
         return _Parcel(entry, codec.encode(episode), list(episode.videos.values()))
 
-    def _deliver(self, gateway: Gateway, attempt: _Attempt) -> None:
-        parcels, attempt.parcels = attempt.parcels, []
+    def _deliver(self, gateway: Gateway, parcels: list[_Parcel], obstacles: list[Exception]) -> None:
         outcomes = gateway.upload([parcel.data for parcel in parcels], self._link.pace(failed_before=False))
         for parcel, outcome in zip(parcels, outcomes, strict=True):
-            self._settle(parcel.entry, outcome, attempt)
+            self._settle(parcel.entry, outcome, obstacles)
 
     @contextmanager
-    def _blaming(self, entry: Entry, attempt: _Attempt) -> Iterator[None]:
-        """Keep a fault of one episode from holding up the others."""
+    def _blaming(self, entry: Entry, obstacles: list[Exception]) -> Iterator[None]:
+        """Keep a fault of one episode from holding up the others. One that may pass joins `obstacles`."""
         try:
             yield
         except (Unreadable, MalformedEpisode) as error:
@@ -112,9 +114,10 @@ class Lane:
             if error.errno in (errno.ENOENT, errno.EIO):
                 self._set_aside(entry, f"cannot be read: {error}")
             else:
-                attempt.obstacle = error
+                self._attempts[entry.id] += 1
+                obstacles.append(error)
 
-    def _settle(self, entry: Entry, outcome: Outcome, attempt: _Attempt) -> None:
+    def _settle(self, entry: Entry, outcome: Outcome, obstacles: list[Exception]) -> None:
         if outcome.error is None:
             self._on_sent(entry, outcome.digest)
             self._spool.remove(entry)
@@ -123,7 +126,7 @@ class Lane:
         elif outcome.error.final:
             self._set_aside(entry, f"refused by the gateway: {outcome.error}")
         else:
-            attempt.obstacle = outcome.error
+            obstacles.append(outcome.error)
 
     def _set_aside(self, entry: Entry, cause: str) -> None:
         self._spool.set_aside(entry, cause)

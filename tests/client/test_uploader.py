@@ -85,6 +85,7 @@ def test_the_operator_hears_how_each_episode_did(gateway, tmp_path):
     assert shaky.advice.rstrip(".") in str(shaky)
     assert invalid.verdict == "invalid"
     assert "panda_joint3" in invalid.problems[0]
+    assert str(invalid).count(invalid.problems[0]) == 1
 
 
 def test_an_unfinished_episode_is_delivered_but_never_accepted(gateway, recorder):
@@ -129,6 +130,15 @@ def test_a_link_that_breaks_before_a_megabyte_still_carries_a_video(gateway, pro
     with Uploader(recorder.spool.root, proxy.address) as uploader:
         assert uploader.wait(30)
     assert stored_copy(gateway, video) == video.read_bytes()
+
+
+def test_a_video_that_never_gets_through_holds_up_no_other_episode(proxy, recorder, tmp_path):
+    record(recorder, video=video_of(tmp_path, 1000))
+    stuck = record(recorder, video=video_of(tmp_path, 1_000_000))
+    record(recorder)
+    proxy.cut_after = 40_000  # less than one chunk
+    with Uploader(recorder.spool.root, proxy.address):
+        until(lambda: [entry.id for entry in recorder.spool.ready()] == [stuck.id])
 
 
 def test_a_large_video_keeps_to_the_bandwidth_limit_and_holds_nothing_up(proxy, recorder, tmp_path):
