@@ -66,8 +66,18 @@ def _read_parquet(path: Path) -> pa.Table:
 
 def _read_csv(path: Path) -> pa.Table:
     table = read_delimited(path, text_columns=_SPELT_AS_TEXT)
+    if codes := _numeric_codes(path, table):
+        table = read_delimited(path, text_columns=[*_SPELT_AS_TEXT, *codes])
     cells = [unescape_column(column) if column.type == pa.string() else column for column in table.columns]
     return pa.table(cells, list(map(unescape, table.column_names)))
+
+
+def _numeric_codes(path: Path, table: pa.Table) -> list[str]:
+    """A user's own columns whose digits would not survive as numbers, such as badge 007 or a long serial number."""
+    numeric = (field.name for field in table.schema if field.type in (pa.int64(), pa.float64()))
+    own = [name for name in numeric if _usual_name(name) not in _TYPES]
+    texts = read_delimited(path, text_columns=[*_SPELT_AS_TEXT, *own]) if own else table
+    return [name for name in own if pc.any(pc.match_substring_regex(texts[name], r"^0\d|^\d{19,}$")).as_py()]
 
 
 def _usual_name(name: str) -> str:

@@ -68,3 +68,9 @@ def test_trying_every_split_is_at_least_as_good_as_scikit_learn():
         inertia = sum(((points[each] - points[each].mean(axis=0)) ** 2).sum() for each in (side, ~side))
         assert inertia <= KMeans(2, n_init=10, random_state=0).fit(points).inertia_ + 1e-9
         assert points[side].mean() > points[~side].mean()
+
+
+def test_one_extreme_episode_does_not_hide_an_uneven_operator(rows, verdicts):
+    made = rows(300, spreads=(0.05, 0.05, 0.6))
+    made[2] |= {name: made[2][name] * 300 for name in ("psd", "psd_ac", "jerk_cartesian", "path_cartesian", "effort")}
+    assert all(row["consistent"] == (row["operator"] != "op2") for row in verdicts(made).values())

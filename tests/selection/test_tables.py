@@ -58,6 +58,11 @@ def test_a_table_saved_by_a_spreadsheet_reads_like_a_clean_one(tmp_path):
     assert read_table(tmp_path / "saved.csv") == read_table(tmp_path / "clean.csv")
 
 
+def test_a_users_own_columns_pass_through_unchanged(tmp_path):
+    (tmp_path / "s.csv").write_text("psd,Badge,skill\n1.5,007,3\n2.5,12,1\n")
+    assert read_table(tmp_path / "s.csv").to_pydict() == {"psd": [1.5, 2.5], "Badge": ["007", "12"], "skill": [3, 1]}
+
+
 def test_a_bad_table_is_refused_with_the_file_and_column(tmp_path):
     for name, content, message in [
         ("a.csv", "episode_id,psd\na,1\nb,high\n", "a.csv: column psd: .*high"),

@@ -64,11 +64,13 @@ def _missing_joints(episode: Episode, scene: Scene) -> None:
 
 
 def _cut_short(episode: Episode, scene: Scene) -> None:
-    """Only a fifth of the way, or less if that took long."""
+    """The first fifth of the way, in under a quarter of an expert's time."""
     covered = np.cumsum(np.abs(np.diff(episode.series[JOINTS].values[:, 0])))
-    first, fifth = np.searchsorted(covered, covered[-1] * np.array([0.02, 0.22]))
-    latest = np.searchsorted(episode.time, episode.time[first] + 0.25 * min(episode.time[-1], EXPERT_SECONDS))
-    _keep(episode, slice(first, min(fifth, latest)))
+    episode.time = episode.time[episode.time <= 0.23 * min(episode.time[-1], EXPERT_SECONDS)]
+    passed = np.linspace(0, covered[-1] / 5, len(episode.time))
+    for series in episode.series.values():
+        columns = [np.interp(passed, covered, column) for column in series.values[1:].T]
+        series.values = np.stack(columns, axis=1, dtype=series.values.dtype)
 
 
 def _failed(episode: Episode, scene: Scene) -> None:

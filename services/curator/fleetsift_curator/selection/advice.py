@@ -36,6 +36,7 @@ _REMEDIES = {
     "unknown_robot": "The robot has no profile: name a known model, or have its profile added.",
     "missing_joints": "Some of the robot's joints are missing: record them all, under the names in its profile.",
 }
+_NOTHING_STANDS_OUT = "No one thing stands out: aim for a quick, direct and smooth move, the same way each time."
 _WORTH_SAYING = 1.15
 """Times the best episodes' value."""
 
@@ -68,6 +69,8 @@ def advice(selection: Selection, episode_id: str) -> str:
     focus = _focus(selection.ranking, at)
     if focus and selection.ranking.standing[at[0]] < 0.75:
         return f"{focus[0].tip}: its {focus[0].comparison}."
+    if selection.ranking.standing[at[0]] < 0.5:
+        return _NOTHING_STANDS_OUT
     if not np.isnan(selection.ranking.ratio[at[0]]):
         return "This one is good, but your episodes vary widely: try to do each the same way."
     return "This is close to the best episodes: keep doing it this way."
@@ -80,10 +83,11 @@ def operator_focus(selection: Selection, operator: str) -> list[Focus]:
 
 
 def operator_advice(selection: Selection, operator: str) -> str:
-    if not len(_episodes_of(selection, operator)):
+    if not len(at := _episodes_of(selection, operator)):
         return "None of this operator's episodes is ranked yet."
     tips = [f"{focus.tip}: the typical {focus.comparison}." for focus in operator_focus(selection, operator)]
-    return " ".join(tips) or "These episodes are close to the best: keep doing it this way."
+    good = np.median(selection.ranking.standing[at]) >= 0.5
+    return " ".join(tips) or ("These are close to the best episodes: keep it up." if good else _NOTHING_STANDS_OUT)
 
 
 def _unranked_advice(reason: str) -> str:

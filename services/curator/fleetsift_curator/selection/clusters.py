@@ -29,7 +29,7 @@ def _lloyd(points: Floats) -> Mask:
     from sklearn.cluster import KMeans
 
     # Threads would add up the centres in an order that varies.
-    with _thread_pools().limit(limits=1):
+    with _thread_pools().limit(limits=1, user_api="openmp"):
         return np.asarray(KMeans(2, n_init=10, random_state=0).fit_predict(points) == 1)
 
 

@@ -45,7 +45,7 @@ class Sheet:
         return columns.mask(pc.equal(columns.text(self.table, name), value))[self.row]
 
     def in_joint_space(self) -> Mask:
-        return self.pool % 2 == 1
+        return (self.pool % 2).astype(bool)
 
     def peers(self, metric: str) -> Ints:
         """The groups within which a metric can be compared. Estimated effort lacks friction and the load."""
