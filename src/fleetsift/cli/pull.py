@@ -1,0 +1,55 @@
+"""`fleetsift pull`: a release from the bucket, as a dataset."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fleetsift.cli.exporting import exports, print_report
+from fleetsift.cli.terminal import note, progress
+from fleetsift_client.errors import FleetsiftError
+
+if TYPE_CHECKING:
+    from fleetsift.datasets.cache import Cache
+    from fleetsift.datasets.options import ExportOptions
+
+
+@exports
+def command(
+    bucket: Annotated[str, typer.Argument(help="A folder, or s3://bucket with the FLEETSIFT_S3_* settings.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or one from an earlier pull.")],
+    export: "ExportOptions",
+    task: Annotated[str | None, typer.Option(help="Needed if the bucket has several.")] = None,
+    robot: Annotated[str | None, typer.Option(help="Needed if the task has several.")] = None,
+    release: Annotated[str | None, typer.Option(metavar="N|TAG", help="[default: the newest]")] = None,
+    cache: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", envvar="FLEETSIFT_CACHE", help="Keep downloads here.  [default: .fleetsift-cache beside DIR]"
+        ),
+    ] = None,
+    robots: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", envvar="FLEETSIFT_ROBOTS", help="Your own robot profiles, for converting units."),
+    ] = None,
+) -> None:
+    """Fetch a release from the bucket, and write it as a dataset."""
+    from fleetsift.datasets import destination, open_release
+    from fleetsift.datasets.pulling import pull
+    from fleetsift_scorer.profiles import Profiles
+
+    destination.check_apart(out, [] if bucket.startswith("s3://") else [Path(bucket)])
+    if cache and cache.resolve().is_relative_to(out.resolve()):
+        raise FleetsiftError(f"the cache {cache} is inside --out {out}, which each pull replaces")
+    opened = open_release(bucket, task, robot, release, cache=cache or destination.workspace(out) / destination.CACHE)
+    note(f"Release {opened.info.number} of {opened.info.cohort}")
+    report = pull(opened, out, Profiles([robots] if robots else []), export, progress)
+    note(_transfers(opened.cache))
+    print_report(report, out, export)
+
+
+def _transfers(cache: "Cache") -> str:
+    megabytes = sum(cache.downloaded.values()) / 1e6
+    return (
+        f"Downloaded {len(cache.downloaded):,} of {len(cache.verified):,} files ({megabytes:,.1f} MB) to {cache.folder}"
+    )

@@ -1,0 +1,56 @@
+"""Statistics of a camera's colour channels, on the scale of 0 to 1 that lerobot decodes to."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+
+from fleetsift.datasets.stats import Stats, histogram_stats
+from fleetsift.formats.video import decode_frames
+from fleetsift_client.episode import Array
+from fleetsift_client.errors import FleetsiftError
+
+_PIXELS = 30_000_000
+"""The most to decode for a camera. Decoding every frame would take far longer than the rest of an export."""
+_LEAST_SAMPLES = 50
+
+
+def camera_stats(videos: Sequence[Path], lengths: Array, pixels: int, exact: bool) -> Stats:
+    """Over every kept frame, or over key frames spread evenly through the dataset. `count` says how many."""
+    samples = max(_PIXELS // pixels, _LEAST_SAMPLES)
+    frames = _every(videos, lengths) if exact or lengths.sum() <= samples else _spread(videos, lengths, samples)
+    counts, seen = np.zeros((3, 256), np.int64), 0
+    for frame in frames:
+        counts += [np.bincount(frame[..., channel].ravel(), minlength=256) for channel in range(3)]
+        seen += 1
+    channels = [histogram_stats(np.arange(256) / 255, row) for row in counts]
+    stats = {name: np.reshape([channel[name] for channel in channels], (3, 1, 1)) for name in channels[0]}
+    return stats | {"count": np.array([seen])}
+
+
+def _every(videos: Sequence[Path], lengths: Array) -> Iterator[Array]:
+    for path, length in zip(videos, lengths, strict=True):
+        yield from islice(decode_frames(path), length)
+
+
+def _spread(videos: Sequence[Path], lengths: Array, samples: int) -> Iterator[Array]:
+    ends = np.cumsum(lengths)
+    # Steps of the golden ratio never fall in rhythm with the episodes' length, as equal steps can.
+    positions = (np.arange(1, samples + 1) * (5**0.5 - 1) / 2) % 1 * ends[-1]
+    owners = np.searchsorted(ends, positions, "right")
+    for owner in np.unique(owners):
+        yield from _key_frames(videos[owner], 1 - (ends[owner] - positions[owners == owner]) / lengths[owner])
+
+
+def _key_frames(path: Path, shares: Array) -> Iterator[Array]:
+    """The key frame at or before each share of the video's duration."""
+    try:
+        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
+            stream = container.streams.video[0]
+            for share in shares:
+                container.seek(int(share * (stream.duration or 0)), stream=stream)
+                yield next(container.decode(stream)).to_ndarray(format="rgb24")
+    except (av.FFmpegError, StopIteration):
+        raise FleetsiftError(f"the video for {path.parent.name}/{path.name} cannot be decoded") from None

@@ -1,0 +1,30 @@
+"""What a person can ask of an export."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from fleetsift_client.errors import FleetsiftError
+
+_FPS_RANGE = (0.01, 10_000)
+
+
+@dataclass(frozen=True)
+class ExportOptions:
+    """docs/training.md describes each."""
+
+    format: str = "lerobot-v3"
+    fps: float | None = None
+    trim_idle: bool = False
+    rename: Mapping[str, str] = field(default_factory=dict)
+    drop: frozenset[str] = frozenset()
+    skip_mismatched: bool = False
+    exact_image_stats: bool = False
+
+    def __post_init__(self) -> None:
+        if self.fps is not None and not _FPS_RANGE[0] <= self.fps <= _FPS_RANGE[1]:
+            raise FleetsiftError(f"--fps {self.fps:g} is outside {_FPS_RANGE[0]} to {_FPS_RANGE[1]}")
+        if self.format == "parquet" and (self.fps or self.trim_idle or self.rename or self.drop):
+            raise FleetsiftError(
+                "--format parquet keeps episodes exactly as recorded; --fps, --trim-idle, --rename and --drop "
+                "need another format"
+            )

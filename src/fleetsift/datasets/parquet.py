@@ -1,0 +1,17 @@
+"""Writes each episode as one Parquet file, bit for bit, with its videos beside it."""
+
+from pathlib import Path
+from urllib.parse import quote
+
+from fleetsift.formats.episode_table import write_episode
+from fleetsift_client.episode import Episode
+from fleetsift_common.keys import escape
+
+_LONGEST_FOLDER = 200
+
+
+def write_parquet(episode: Episode, root: Path) -> None:
+    """The folders are Hive partitions. The file holds the labels too, so one that is too long is left out here."""
+    labels = (f"{key}={quote(value, safe='')}" for key in ("task", "operator") if (value := getattr(episode, key)))
+    folders = (label for label in labels if len(label) <= _LONGEST_FOLDER)
+    write_episode(episode, root.joinpath(*folders, f"{escape(episode.id)}.parquet"))

@@ -1,0 +1,36 @@
+"""A release, written as a dataset."""
+
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fleetsift.datasets.destination import publish
+from fleetsift.datasets.export import Export, Report, Track
+from fleetsift.datasets.options import ExportOptions
+from fleetsift.datasets.release import Release
+from fleetsift.datasets.robot import Robot
+from fleetsift.formats.sources import natural
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.profiles import Profiles
+
+
+def pull(release: Release, out: Path, profiles: Profiles, options: ExportOptions, track: Track) -> Report:
+    info = release.info
+    if not len(release):
+        raise FleetsiftError(f"release {info.number} of {info.cohort} holds no episodes")
+    robot, episodes = Robot(profiles.find(info.robot)), release.episodes()
+    with publish(out) as staging:
+        pq.write_table(release.manifest, staging.folder / "manifest.parquet")
+        return Export(_in_recording_order(release.manifest), robot, options, track).write(
+            episodes if options.format == "parquet" else map(robot.with_units, episodes),
+            replace(staging, ours=release.cache.folder),
+            {"release": asdict(info)},
+        )
+
+
+def _in_recording_order(manifest: pa.Table) -> pa.Table:
+    rows = manifest.select(["started_at", "source", "episode_id"]).to_pylist()
+    keys = [(row["started_at"] is None, row["started_at"], natural(row["source"]), row["episode_id"]) for row in rows]
+    return manifest.take(sorted(range(len(keys)), key=keys.__getitem__))

@@ -1,0 +1,48 @@
+"""lerobot itself, in an environment of its own, with no network."""
+
+import os
+import pickle
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from tests.datasets.samples import HEIGHT, JOINT_NAMES, WIDTH, picture
+from tools import lerobot_env
+
+_SCRIPTS = Path(__file__).parent / "loaders"
+
+
+class LeRobot:
+    def __init__(self, version, scratch):
+        self._python, self._scratch = lerobot_env.ensure(version), scratch
+
+    def run(self, *arguments):
+        env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(self._scratch / "hf"), "OMP_NUM_THREADS": "1"}
+        done = subprocess.run([self._python, *arguments], env=env, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-4000:]
+        return done.stdout + done.stderr
+
+    def load(self, *roots):
+        """For each dataset: `samples`, `episodes`, `fps` and `stats`."""
+        self.run(_SCRIPTS / "load.py", self._scratch / "loaded.pickle", *roots)
+        return pickle.loads((self._scratch / "loaded.pickle").read_bytes())
+
+    def record(self, episodes, cameras, root):
+        """The episodes' joints, actions and tasks at 30 frames a second, with numbered pictures."""
+        keys = {"observation.state": "joints", "action": "action"}
+        features = {key: {"dtype": "float32", "shape": (6,), "names": list(JOINT_NAMES)} for key in keys}
+        video = {"dtype": "video", "shape": (HEIGHT, WIDTH, 3), "names": ["height", "width", "channels"]}
+        features |= {f"observation.images.{camera}": video for camera in cameras}
+        frames = [
+            [
+                {key: np.array(episode.series[name].values[row]) for key, name in keys.items()}
+                | {f"observation.images.{name}": picture(row, number + at) for at, name in enumerate(cameras)}
+                | {"task": episode.task}
+                for row in range(len(episode.time))
+            ]
+            for number, episode in enumerate(episodes)
+        ]
+        settings = {"fps": 30, "features": features, "robot_type": "so101_follower"}
+        (self._scratch / "frames.pickle").write_bytes(pickle.dumps((settings, frames)))
+        self.run(_SCRIPTS / "record.py", self._scratch / "frames.pickle", root)
