@@ -64,10 +64,10 @@ def _missing_joints(episode: Episode, scene: Scene) -> None:
 
 
 def _cut_short(episode: Episode, scene: Scene) -> None:
-    """The first fifth of the way, in under a quarter of an expert's time."""
+    """The first eighth of the way, in under a quarter of an expert's time."""
     covered = np.cumsum(np.abs(np.diff(episode.series[JOINTS].values[:, 0])))
     episode.time = episode.time[episode.time <= 0.23 * min(episode.time[-1], EXPERT_SECONDS)]
-    passed = np.linspace(0, covered[-1] / 5, len(episode.time))
+    passed = np.linspace(0, covered[-1] / 8, len(episode.time))
     for series in episode.series.values():
         columns = [np.interp(passed, covered, column) for column in series.values[1:].T]
         series.values = np.stack(columns, axis=1, dtype=series.values.dtype)

@@ -43,7 +43,7 @@ def deviation(values: Floats, groups: Ints) -> Floats:
 
 def median(values: Floats, groups: Ints) -> Floats:
     ordered, starts, known = _sorted(values, groups)
-    return np.add(ordered[starts + np.maximum(known - 1, 0) // 2], ordered[starts + known // 2], dtype=np.float64) / 2
+    return np.asarray(np.mean([ordered[starts + np.maximum(known - 1, 0) // 2], ordered[starts + known // 2]], axis=0))
 
 
 def quantile(values: Floats, groups: Ints, share: float) -> Floats:
