@@ -104,6 +104,10 @@ def test_units_in_the_header_are_declared_and_an_option_overrides_them(read, tab
     assert read(below).one.series["position"].unit == "mm"
 
 
+def test_mixed_units_in_the_header_are_refused(read, table):
+    assert "in m and mm" in read(table({"time": TIME, "x (mm)": TIME, "y (mm)": TIME, "z (m)": TIME})).error
+
+
 @pytest.mark.parametrize("cell", ["", "NaN", "n/a"])
 def test_a_recording_with_a_missing_reading_is_still_an_episode(read, table, cell):
     values = read(table({"time": TIME, **XYZ, "x": [0.1, cell, *TIME[2:]]})).one.series["position"].values

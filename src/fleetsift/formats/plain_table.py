@@ -33,9 +33,11 @@ from fleetsift_client.episode import (
 )
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import check_count
+from fleetsift_scorer.matching import is_gripper
 
 LABEL_COLUMNS = ("task", "robot", "robot_id", "operator", "variant")
 _JOINT_LISTS = ("joints", "q", "qpos", "joint_pos", "joint_position", "joint_positions")
+_RTDE_UNITS = {"actual_q": "rad", "actual_tcp_pose": "m"}
 _UNITS = {JOINTS: JOINT_UNITS, POSITION: POSITION_UNITS}
 
 Columns = dict[str, pa.ChunkedArray]
@@ -154,14 +156,22 @@ def _numbers(column: pa.ChunkedArray, name: str) -> Array:
 def _unit(table: pa.Table, name: str) -> str:
     if stated := (table.field(name).metadata or {}).get(b"unit", b"").strip(b"-"):
         return unit_named(stated.decode())
-    return {"actual_q": "rad", "actual_tcp_pose": "m"}.get(family(name.lower()) or "") or split_unit(name)[1]
+    return _unit_in_name(name)
+
+
+@lru_cache(1024)
+def _unit_in_name(name: str) -> str:
+    return _RTDE_UNITS.get(family(name.lower()) or "") or split_unit(name)[1]
 
 
 def _declared_unit(table: pa.Table, columns: list[str], kind: str, context: Context) -> str:
-    """What the header states, unless an option overrides it. A gripper, which comes last, may have another unit."""
-    unit = _unit(table, columns[0])
-    if not unit or (context.options.joint_unit if kind == JOINTS else context.options.position_unit):
+    """What the header states, unless an option overrides it. Grippers and sliding joints have units of their own."""
+    if context.options.joint_unit if kind == JOINTS else context.options.position_unit:
         return ""
-    if unit not in _UNITS[kind]:
-        raise FleetsiftError(f"column {columns[0]!r} is in {unit!r}, which is not one of {', '.join(_UNITS[kind])}")
-    return unit
+    stated = {_unit(table, name) for name in columns if kind == POSITION or not is_gripper(name)}
+    units = sorted(stated - {"", "m" if kind == JOINTS else ""})
+    if len(units) > 1 or not set(units) <= set(_UNITS[kind]):
+        raise FleetsiftError(
+            f"the header gives {kind} in {' and '.join(units)}, not in one of {', '.join(_UNITS[kind])}"
+        )
+    return units[0] if units else ""

@@ -56,9 +56,8 @@ class Features:
             names[joints] = names[joints] or unnamed_joints(widths[joints])
             if effort := self.keys[EFFORT]:
                 names[effort] = names[effort] if set(names[effort]) == set(names[joints]) else names[joints]
-        renamed = {key: f"{key}_" for key in RESERVED if names.get(key) != _POSE.get(key)} | {
-            key: name for name, key in self.keys.items() if key
-        }
+        renamed = {key: f"{key}_" for key in RESERVED if names.get(key) != _POSE.get(key)}
+        renamed |= {key: name for name, key in self.keys.items() if key}
         self._series = [(key, renamed.get(key, key), names[key], _unit(described[key])) for key in described]
 
     def series(self, columns: dict[str, Array]) -> dict[str, Series]:
