@@ -1,5 +1,6 @@
 """fleetsift's own services as processes: an embedded gateway, or a cluster on real servers."""
 
+import secrets
 import subprocess
 import sys
 import uuid
@@ -38,7 +39,8 @@ class Cluster:
 
     def __init__(self, folder, kafka, postgres, minio, curators=2, env=None, tls=None):
         name = f"fleetsift-{uuid.uuid4().hex[:8]}"
-        self.env = kafka.settings(name) | postgres.settings(name) | minio.settings(name) | (env or {})
+        self.env = kafka.settings(name) | postgres.settings(name) | minio.settings(name)
+        self.env |= {"FLEETSIFT_SCORER_TOKEN": secrets.token_hex(12)} | (env or {})
         self.bucket = self.env["FLEETSIFT_BUCKET"]
         self.scorer = Service("scorer", folder / "scorer.log", self.env, tls)
         self.env["FLEETSIFT_SCORER"] = self.scorer.address

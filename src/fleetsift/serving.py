@@ -22,7 +22,7 @@ def serve(role: str | None, settings: Settings) -> None:
     if role == "scorer":
         from fleetsift_scorer.service import scorer_service
 
-        run(settings, [scorer_service(_local_scorer(settings), settings)], partial(_announce, role))
+        run(settings, [scorer_service(_local_scorer(settings), settings), _kernel()], partial(_announce, role))
     else:
         _serve_with_backends(role, settings)
 
@@ -54,6 +54,8 @@ def _serve_with_backends(role: str | None, settings: Settings) -> None:
             from fleetsift_curator.service import curator_service
 
             services.append(curator_service(backends, credentials, open_scorer(settings)))
+        if role is None and not settings.scorer:
+            services.append(_kernel())
         if role is None:
             backends.set_up()
             print(f"Releases go to {backends.store.location}", file=sys.stderr)
@@ -65,6 +67,13 @@ def _local_scorer(settings: Settings) -> Scorer:
     from fleetsift_scorer.score import LocalScorer
 
     return LocalScorer(Profiles([settings.robots] if settings.robots else []))
+
+
+def _kernel() -> Service:
+    """Not ready until the scoring kernel is compiled, so that no episode waits for that."""
+    from fleetsift_scorer.kernel.runtime import entry_points
+
+    return Service(checks={"kernel": entry_points})
 
 
 def _announce(role: str | None, address: str, url: str) -> None:

@@ -15,7 +15,11 @@ from fleetsift_common.errors import Unavailable
 from fleetsift_common.keys import Cohort
 from fleetsift_common.settings import Settings
 from fleetsift_curator.batch import Batch
+from fleetsift_curator.board import Board
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.publisher import Publisher
 from fleetsift_curator.review import decide
+from fleetsift_curator.schedule import Schedule
 from fleetsift_curator.upkeep.forget import forget
 from fleetsift_curator.upkeep.rebuild import rebuild
 from tests.gateway.samples import SCORER, as_record, connect, deliver, publish, publisher, reach, released, store, video
@@ -66,7 +70,8 @@ def test_forgetting_withdraws_supersedes_and_holds_against_retries_and_rebuilds(
         assert backends.episodes.quarantined() == []
         pull = ("pull", gateway.bucket, "--task", "reach", "--format", "parquet", "--out", tmp_path / "out")
         assert "withdrawn" in fleetsift(*pull, "--release", 1, ok=False).stderr
-        wait_until(lambda: backends.store.stat(COHORT.release(2)), "the curator to supersede the release")
+        board = Board(backends, PolicySource(""))
+        Schedule(backends, board, Publisher(backends, board)).survey()  # long before the interval has passed
         assert sorted(released(backends.store, COHORT, 2)) == [episode.id for episode in fleet[3:]]
 
         assert {each.state for each in deliver(connection, fleet[:3])} == {curator_pb2.STATE_ERASED}

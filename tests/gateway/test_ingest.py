@@ -50,6 +50,7 @@ def test_a_malformed_upload_is_refused_by_field_and_the_stream_goes_on(connectio
 
 
 def test_an_episode_past_the_size_limit_is_refused_without_being_held(gateway, connection):
+    deliver(connection, [reach(1, id="before-oversized")])
     before = gateway.peak_memory_mb()
     oversized, after = upload(connection, [bytes(limits.EPISODE_BYTES + 1), reach(1, id="after-oversized")])
     assert oversized.error.final

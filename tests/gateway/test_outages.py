@@ -21,10 +21,11 @@ def send_all(connection, episodes):
     unsent, receipts = {episode.id: episode for episode in episodes}, []
 
     def attempt():
-        for outcome in upload(connection, list(unsent.values())):
+        batch = list(unsent.values())
+        for episode, outcome in zip(batch, upload(connection, batch), strict=True):
             assert outcome.error is None or not outcome.error.final
             if outcome.error is None:
-                receipts.append((unsent.pop(outcome.episode_id).id, outcome.digest))
+                receipts.append((unsent.pop(episode.id).id, outcome.digest))
         return not unsent
 
     wait_until(attempt, "every episode to be acknowledged")
@@ -66,7 +67,7 @@ def test_with_kafka_down_memory_stays_flat_and_robots_are_told_to_retry(tmp_path
         kafka.brokers[0].kill()
         for _ in range(2):
             assert {outcome.error.code for outcome in upload(robot, flood)} == {grpc.StatusCode.UNAVAILABLE}
-        assert cluster.ingest.peak_memory_mb() - before < 150
+        assert cluster.ingest.peak_memory_mb() - before < 100
         kafka.brokers[0].start()
         assert_scored(robot, receipts + send_all(robot, [reach(3)]))
 

@@ -88,8 +88,8 @@ def server_tls(settings: Settings) -> grpc.ServerCredentials | None:
 
 def channel_tls(settings: Settings, target: str) -> grpc.ChannelCredentials | None:
     """For a call to another service. Our own certificate is offered, in case it demands one."""
-    host = target.rpartition("/")[2].rpartition(":")[0]
-    if not settings.tls_ca and (settings.behind_proxy or is_loopback(host)):
+    hosts = (address.rpartition(":")[0] for address in target.removeprefix("ipv4:").rpartition("/")[2].split(","))
+    if not settings.tls_ca and (settings.behind_proxy or all(map(is_loopback, hosts))):
         return None
     return grpc.ssl_channel_credentials(_read(settings.tls_ca), _read(settings.tls_key), _read(settings.tls_cert))
 

@@ -49,7 +49,7 @@ class Service:
 
     register: Callable[[grpc.aio.Server], None] = lambda _: None
     loops: Sequence[Loop] = ()
-    checks: dict[str, Callable[[], None]] = field(default_factory=dict)
+    checks: dict[str, Callable[[], object]] = field(default_factory=dict)
     """By dependency. The process is ready while none of them raises."""
     mount: Callable[[FastAPI], None] = lambda _: None
     options: dict[str, int] = field(default_factory=dict)

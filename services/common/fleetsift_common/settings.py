@@ -39,6 +39,8 @@ class Settings(BaseSettings):
     """A proxy or service mesh ends TLS, so serve plain text. Credentials are then always required."""
     require_tokens: bool = False
     """Require credentials on loopback too."""
+    console_hosts: str = ""
+    """Host names under which people open the console, separated by commas. Loopback needs none."""
     token_refresh_s: float = Field(10, gt=0)
     """How often credentials are read from the catalog: the revocation delay."""
 

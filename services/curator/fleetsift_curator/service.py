@@ -15,6 +15,8 @@ from fleetsift_common.rpc import Context, answering, bearer
 from fleetsift_common.runtime import Service, repeating
 from fleetsift_common.scores import Scorer
 from fleetsift_curator.board import Board
+from fleetsift_curator.console.app import console
+from fleetsift_curator.console.sources import Sources
 from fleetsift_curator.feedback import look_up
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.publisher import Publisher
@@ -43,6 +45,7 @@ def curator_service(backends: Backends, credentials: Credentials, scorer: Scorer
             repeating(schedule.tend_log, _TEND_S),
         ],
         checks={"catalog": backends.database.check, "bucket": backends.store.check},
+        mount=lambda app: app.mount("/", console(Sources(backends, board, publisher, scorer), credentials)),
     )
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable
 from functools import partial
 
 from fleetsift_api.v1 import episode_pb2, ingest_pb2
@@ -13,33 +12,39 @@ from fleetsift_common.auth import Caller
 from fleetsift_common.claims import claim
 from fleetsift_common.data_files import digest
 from fleetsift_common.log import MAX_RECORD_BYTES
-from fleetsift_common.rpc import refusal
+from fleetsift_common.rpc import Refused, refusal
 from fleetsift_common.store import Store
 from fleetsift_common.telemetry import log
-from fleetsift_ingest.appender import Appender
+from fleetsift_ingest.appender import Appender, Written
 from fleetsift_ingest.gate import Gate
 from fleetsift_ingest.media import Gathered
 
 _INLINE_BYTES = MAX_RECORD_BYTES - 4096
 """Leaves room for the record's envelope and the robot's name."""
+_ACKNOWLEDGED = metrics.UPLOADS.labels("OK")
 
 
 class Arrival:
-    """One episode on a stream. After a fault the rest of its chunks are dropped, and the stream goes on."""
+    """One episode on a stream. Once it is refused the rest of its chunks are dropped, and the stream goes on."""
 
     def __init__(self) -> None:
         self.gathered = Gathered()
         self.response = ingest_pb2.UploadResponse()
-        self.fault: Exception | None = None
-        self.durable: Awaitable[None] | None = None
+        self.refused: Refused | None = None
+        self.written: Written | None = None
 
     def write(self, chunk: bytes) -> None:
-        if self.fault is None:
+        if not self.refused:
             try:
                 codec.check_size(self.gathered.size + len(chunk))
                 self.gathered.write(chunk)
             except Exception as error:
-                self.fault, self.gathered = error, Gathered()
+                self.refuse(error)
+
+    def refuse(self, error: Exception) -> None:
+        # A copy, since the error's traceback would keep the episode's bytes alive.
+        refused = refusal(error, episode_id=self.response.episode_id)
+        self.refused, self.gathered = Refused(refused.code, str(refused)), Gathered()
 
 
 class Intake:
@@ -50,27 +55,21 @@ class Intake:
 
     async def submit(self, arrival: Arrival, caller: Caller) -> None:
         """Check an episode and start its write to the log. This does not wait for the write."""
-        if arrival.fault is None:
+        if not arrival.refused:
             try:
                 self._gate.admit_episode(caller)
                 await self._appender.room()
-                arrival.durable = self._appender.append(await self._record(arrival, caller))
+                arrival.written = self._appender.append(await self._record(arrival, caller))
+                arrival.gathered = Gathered()
             except Exception as error:
-                arrival.fault = error
-        arrival.gathered = Gathered()
+                arrival.refuse(error)
 
     async def outcome(self, arrival: Arrival, caller: Caller) -> ingest_pb2.UploadResponse:
         fields = {"episode_id": arrival.response.episode_id, "uploader": caller.name}
-        try:
-            if arrival.durable:
-                await arrival.durable
-        except Exception as error:
-            arrival.fault = error
-        if arrival.fault is None:
-            metrics.UPLOADS.labels("OK").inc()
+        if not (refused := await arrival.written if arrival.written else arrival.refused):
+            _ACKNOWLEDGED.inc()
             log.debug("acknowledged", extra=fields)
             return arrival.response
-        refused = refusal(arrival.fault, **fields)
         metrics.UPLOADS.labels(refused.code.name).inc()
         log.info("refused", extra={**fields, "code": refused.code.name, "cause": str(refused)})
         answer = ingest_pb2.Refusal(code=refused.code.value[0], message=str(refused))

@@ -18,6 +18,7 @@ COMMANDS = (
     "serve",
     "push",
     "status",
+    "review",
     "release",
     "pull",
     "setup",

@@ -1,0 +1,29 @@
+"""How many episodes arrived, by robot and hour."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from fleetsift_common.catalog.database import Database
+from fleetsift_common.catalog.schema import episodes
+from fleetsift_common.catalog.tokens import LOCAL
+
+
+class Intake(NamedTuple):
+    robot_id: str
+    """For an episode that names none, the credential that sent it, if there was one."""
+    task_id: str
+    last: datetime
+    episodes: int
+    defective: int
+
+
+def hourly_intake(database: Database, since: datetime) -> list[Intake]:
+    hour = sa.cast(sa.extract("epoch", episodes.c.received_at), sa.BigInteger) // sa.literal_column("3600", sa.Integer)
+    groups = (episodes.c.robot_id, episodes.c.uploader, episodes.c.task_id)
+    counts = (sa.func.count(), sa.func.count().filter(episodes.c.problems != "[]"))
+    query = sa.select(*groups, sa.func.max(episodes.c.received_at), *counts).where(episodes.c.received_at >= since)
+    with database.reading() as connection:
+        rows = connection.execute(query.group_by(*groups, hour)).all()
+    return [Intake(robot_id or ("" if uploader == LOCAL else uploader), *rest) for robot_id, uploader, *rest in rows]
