@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fleetsift_client.episode import ACTION, JOINTS, ORIENTATION, Array, Episode
+from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, Array, Episode
 from fleetsift_scorer.kernel.layout import FINDING, KINDS_OF_FINDING, RECORDING, SOURCE, SPAN, filter_shape
 from fleetsift_scorer.kernel.runtime import run
 from fleetsift_scorer.plan import Plan
@@ -42,6 +42,7 @@ class Batch:
         self.recorded = {key: _join(key, [each.series[key].values for each in episodes]) for key in plan.forms}
         self.recordings = _end_to_end(RECORDING, np.array([len(episode.time) for episode in episodes]))
         self.findings = np.zeros((len(episodes), KINDS_OF_FINDING), FINDING)
+        self.rows = scratch("samples", plan.rows()[EFFORT].stop, len(self.time))
 
     def is_finite(self) -> bool:
         return all(np.isfinite(values).all() for values in (self.time, *self.recorded.values()))
@@ -49,7 +50,6 @@ class Batch:
     def inspect(self) -> None:
         """Fill `recordings`, `findings` and `rows`. The times and the motion must be finite."""
         plan, places = self.plan, self.plan.rows()
-        self.rows = scratch("samples", max(place.stop for place in places.values()), len(self.time))
         for key in plan.sources.keys() - {ACTION}:
             run("readings.gather", self.recorded[key], plan.sources[key], self.rows[places[key]])
         if ORIENTATION in plan.sources:
@@ -63,8 +63,8 @@ class Batch:
         """The frames that each episode would have, where that is more than it may have, else 0; and that limit."""
         samples = self.recordings["stop"] - self.recordings["first"]
         frames = samples if raw else self._frames(self.recordings)
-        most = np.minimum(most_frames(self.plan), _MOST_FRAMES_PER_SAMPLE * samples)
-        return np.where((self.recordings["usable"] == 1) & (frames > most), frames, 0), most
+        most = np.minimum(_most_frames(self.plan), _MOST_FRAMES_PER_SAMPLE * samples)
+        return np.where((self.recordings["usable"] == 1) & (frames > most), np.round(frames), 0), most
 
     def prepare(self, raw: bool) -> Frames | None:
         usable = np.flatnonzero((self.recordings["usable"] == 1) & (self.too_long(raw)[0] == 0))
@@ -100,7 +100,7 @@ class Batch:
         return Frames(usable, rows, spans, count, recordings["start_s"], recordings["end_s"] - recordings["start_s"])
 
 
-def most_frames(plan: Plan) -> int:
+def _most_frames(plan: Plan) -> int:
     return min(_MOST_FRAMES, _MOST_FRAME_VALUES // (len(plan.channels) + sum(map(len, plan.sources.values()))))
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from fleetsift_scorer.spec import Arm, Spec
 
@@ -39,7 +39,7 @@ def match_named(spec: Spec, names: Sequence[str]) -> dict[str, int]:
     by_prefix = _by_prefix(spec, names)
     grippers = {gripper for arm in spec.arms for gripper in arm.grippers}
     ranks = {prefix: (len(found.keys() - grippers), *_preference(prefix)) for prefix, found in by_prefix.items()}
-    best = [prefix for prefix, rank in ranks.items() if rank == max(ranks.values())]
+    best = _best(ranks)
     if len(best) != 1:  # Such as the left and right of two arms, for a profile of one.
         return {}
     unprefixed = {name: column for name, column in by_prefix.get((), {}).items() if name in grippers}
@@ -94,8 +94,12 @@ def _families(names: Sequence[str]) -> dict[Words, dict[int, int]]:
         if words and words[-1].isdecimal() and core[-1] in _COUNTED and not is_gripper(name):
             families[words[:-1]].setdefault(int(words[-1]), column)
     ranks = {stem: (*_preference(stem)[:2], len(found) > 2) for stem, found in families.items()}
-    best = max(ranks.values(), default=None)
-    return {stem: found for stem, found in families.items() if ranks[stem] == best}
+    return {stem: families[stem] for stem in _best(ranks)}
+
+
+def _best(ranks: Mapping[Words, tuple[int, ...]]) -> list[Words]:
+    highest = max(ranks.values(), default=None)
+    return [words for words, rank in ranks.items() if rank == highest]
 
 
 def _in_arm_order(arms: Sequence[Arm], stems: list[Words]) -> list[Words]:

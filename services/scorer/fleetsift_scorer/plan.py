@@ -50,8 +50,8 @@ Layout = tuple[str, tuple[tuple[str, Calibration], ...], tuple[tuple[object, ...
 
 def layout_of(episode: Episode) -> Layout:
     forms = [
-        series and (tuple(series.names), series.unit, series.values.shape[1], series.values.dtype, series.time is None)
-        for series in map(episode.series.get, READ)
+        (tuple(each.names), each.unit, each.values.shape[1], each.values.dtype, each.time is None) if each else None
+        for each in map(episode.series.get, READ)
     ]
     return episode.robot, tuple(episode.calibration.items()), tuple(forms)
 
@@ -115,7 +115,7 @@ class Plan:
         return rows
 
     def kernel_channels(self) -> Array:
-        return np.array([channel[: len(CHANNEL)] for channel in self.channels], CHANNEL)
+        return np.array([channel[:-1] for channel in self.channels], CHANNEL)
 
 
 def make_plan(profile: Profile | None, layout: Layout) -> Plan:
@@ -208,7 +208,7 @@ def _add_commands(plan: Plan, form: Form, calibration: dict[str, Calibration]) -
 def _columns(profile: Profile | None, names: tuple[str, ...]) -> dict[str, int]:
     if profile:
         return profile.match(names)
-    return {name: names.index(name) for name in sorted(names) if not is_gripper(name)}
+    return dict(sorted((name, column) for column, name in enumerate(names) if not is_gripper(name)))
 
 
 def _sources(columns: list[int], found: list[Scale] | None = None) -> Array:

@@ -54,7 +54,7 @@ def describe(plan: Plan, findings: Array) -> list[Problem]:
 
 
 def too_long(count: float, limit: float, what: str) -> Problem:
-    return Problem("too_long", f"it has {count:.0f} {what}, over its limit of {limit:.0f}; split it into episodes")
+    return Problem("too_long", f"it has {count:.10g} {what}, over its limit of {limit:.0f}; split it into episodes")
 
 
 def not_finite(plan: Plan, episode: Episode) -> Problem | None:
@@ -64,14 +64,15 @@ def not_finite(plan: Plan, episode: Episode) -> Problem | None:
     for key in plan.forms:
         series = episode.series[key]
         values = series.values.astype(np.float64)
-        unused = np.isnan(values).all(axis=0)
+        unused = np.asarray(np.isnan(values).all(axis=0))
         if key in (JOINTS, POSITION) and key in plan.sources:
             unused[plan.sources[key]["column"]] = False
         if (faulty := ~np.isfinite(values) & ~unused).any():
             sample, column = divmod(int(faulty.argmax()), values.shape[1])
             time = episode.time if series.time is None else series.time
             time_s, name = float(time[sample] - time[0]), _column_name(key, series.names, column)
-            return Problem("not_finite", f"{name} is {values[sample, column]} at {time_s:.2f} s", time_s)
+            detail = f"{name} is {values[sample, column]} at {time_s:.2f} s"
+            return Problem("not_finite", detail, time_s if np.isfinite(time_s) else None)
     return None
 
 

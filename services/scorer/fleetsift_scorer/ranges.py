@@ -18,9 +18,7 @@ FARTHEST = 1e4
 _BASE_OFFSET_M = 2.0
 
 
-def joint_range(
-    profile: Profile, names: Sequence[str], unit: str, calibration: Calibrations
-) -> tuple[Array, Array]:
+def joint_range(profile: Profile, names: Sequence[str], unit: str, calibration: Calibrations) -> tuple[Array, Array]:
     """The lowest and highest reading of each of the profile's joints, in SI units."""
     lower, upper = profile.lower - profile.margin, profile.upper + profile.margin
     if unit == "ticks":  # An uncalibrated encoder's zero can be anywhere, so only its own range is known.

@@ -46,13 +46,13 @@ class LocalScorer:
     def trace(self, episode: Episode) -> Trace | None:
         with np.errstate(all="ignore"):
             job = (episode, Score("", ""))
-            episode, _ = next(iter(self._score([job])), job)
-            if not job[1].basis:
+            episode, score = next(iter(self._score([job])), job)
+            if not score.basis:
                 return None
             batch = Batch(self._plan(layout_of(episode)), [episode])
             batch.inspect()
             frames = batch.prepare(self._raw)
-            return frames and _trace(batch.plan, frames, batch.time.copy() if self._raw else None)
+            return _trace(batch.plan, frames, batch.time if self._raw else None) if frames else None
 
     def _identify(self, robot: str) -> tuple[str, str]:
         profile = self._profiles.find(robot)
@@ -121,10 +121,10 @@ def _record_findings(batch: Batch, scores: list[Score], raw: bool) -> None:
     digits = batch.recordings["fingerprint"].astype(">u8").tobytes().hex()
     for index, score in enumerate(scores):
         score.fingerprint = digits[32 * index : 32 * index + 32]
-    for index in np.flatnonzero(batch.findings["found"].any(axis=1)):
+    for index in np.flatnonzero(batch.findings["found"].any(axis=1)).tolist():
         scores[index].problems += problems.describe(batch.plan, batch.findings[index])
     frames, most = batch.too_long(raw)
-    for index in np.flatnonzero(frames):
+    for index in np.flatnonzero(frames).tolist():
         scores[index].problems.append(problems.too_long(frames[index], most[index], "frames to analyse"))
 
 

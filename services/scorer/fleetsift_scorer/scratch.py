@@ -18,5 +18,6 @@ def scratch(purpose: str, *shape: int) -> Array:
         return np.empty(shape)
     kept: dict[str, Array] = _local.__dict__
     if purpose not in kept or len(kept[purpose]) < size:
-        kept[purpose] = np.empty(min(2 * size, _MOST_KEPT))
+        memory = np.empty(min(2 * size, _MOST_KEPT) + 7)
+        kept[purpose] = memory[-memory.ctypes.data % 64 // 8 :]  # From the start of a cache line.
     return kept[purpose][:size].reshape(shape)

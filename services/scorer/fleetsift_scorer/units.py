@@ -21,9 +21,9 @@ __all__ = ["AmbiguousUnits", "UnitSurvey", "Units", "convert_joints"]
 
 _EPISODES = 512
 _ROWS = 32
-_FITS = 0.5
-"""A unit fits a dataset if more than this share of the sampled rows fit it."""
-_SMALLEST_OTHER = 7.0
+_MOST = 0.5
+_NEARLY_ALL = 0.85
+_SMALLEST_OTHER = 10.0
 """Readings that never pass this are radians, however badly they fit: as degrees, the arm would hardly have moved."""
 
 
@@ -75,9 +75,9 @@ class UnitSurvey:
 
     def _position_unit(self) -> str:
         farthest = np.abs(_finite_rows(self._positions)).max(axis=1)
-        if not len(farthest) or np.mean(farthest <= MOST_METRES) > _FITS:
+        if not len(farthest) or np.mean(farthest <= MOST_METRES) > _MOST:
             return "m"
-        return "mm" if np.mean(farthest <= 1000 * position_range(self._profile)) > _FITS else "m"
+        return "mm" if np.mean(farthest <= 1000 * position_range(self._profile)) > _MOST else "m"
 
     def _joint_unit(self) -> str:
         names = max(self._joints, key=lambda names: (len(self._joints[names]), names))
@@ -85,7 +85,7 @@ class UnitSurvey:
             return _Readings(self._profile, names, self._joints[names], self._calibration).unit()
         arm = [column for column, name in enumerate(names) if not is_gripper(name)]
         rows = _finite_rows([sample[:, arm] for sample in self._joints[names]])
-        return "rad" if rows.size and np.mean(np.abs(rows).max(axis=1) <= MOST_RADIANS) > _FITS else ""
+        return "rad" if rows.size and np.mean(np.abs(rows).max(axis=1) <= MOST_RADIANS) > _MOST else ""
 
 
 class _Readings:
@@ -98,29 +98,35 @@ class _Readings:
         matched = profile.match(names)
         self._joints = [joint for joint, name in enumerate(profile.joints) if name in matched]
         self._columns = [matched[profile.joints[joint]] for joint in self._joints]
-        rows = [_finite_rows([sample[:, self._columns]]) for sample in samples]
-        self._rows = np.concatenate(rows)
-        self._peak = float(np.median([np.abs(each).max() for each in rows if each.size] or [0]))
+        rows = [each for sample in samples if (each := _finite_rows([sample[:, self._columns]])).size]
+        self._rows = np.concatenate(rows) if rows else np.empty((0, 0))
+        self._episodes = np.repeat(np.arange(len(rows)), [len(each) for each in rows])
 
     def unit(self) -> str:
         if not self._rows.size:
             return ""
-        if self._peak <= _SMALLEST_OTHER or (self._peak <= MOST_RADIANS and self._share("rad") > _FITS):
+        if self._fits("rad") or self._mostly(np.abs(self._rows) <= _SMALLEST_OTHER):
             return "rad"
-        if self._peak > 360 and np.mean(self._rows == self._rows.round()) > 0.9 and self._share("ticks") > _FITS:
+        could_be_degrees = self._mostly(np.abs(self._rows) <= 360)
+        if not could_be_degrees and self._mostly(self._rows == self._rows.round()) and self._fits("ticks"):
             return "ticks"
+        # LeRobot clips to its range, so a few rows past 100 are enough to rule it out.
         if self._profile.spec.servo and np.mean(np.abs(self._rows).max(axis=1) <= 100.001) > 0.98:
-            return self._degrees_or_percent() if self._share("deg") > _FITS else "percent"
-        return "rad" if self._share("rad") > max(_FITS, self._share("deg")) else "deg"
+            return self._degrees_or_percent() if self._fits("deg") else "percent"
+        return "deg"
 
-    def _share(self, unit: str) -> float:
-        """The share of rows in which every joint is within its range."""
+    def _mostly(self, holds: Array) -> bool:
+        """Whether, in most episodes, something holds for every joint in nearly every row."""
+        shares = np.bincount(self._episodes, holds.all(axis=1)) / np.bincount(self._episodes)
+        return bool(np.mean(shares >= _NEARLY_ALL) > _MOST)
+
+    def _fits(self, unit: str) -> bool:
         found = np.array(scales(self._names, unit, self._profile, self._calibration))[self._columns]
         values = self._rows * found[:, 0] + found[:, 1]
         lower, upper = (end[self._joints] for end in joint_range(self._profile, self._names, unit, self._calibration))
         if self._profile.spec.readings_wrap:
             values = np.where((values > upper) & (values <= math.tau), values - math.tau, values)
-        return float(np.mean(((lower <= values) & (values <= upper)).all(axis=1)))
+        return self._mostly((lower <= values) & (values <= upper))
 
     def _degrees_or_percent(self) -> str:
         """Both fit the limits. But readings come in whole ticks, and the size of a tick differs between the two."""

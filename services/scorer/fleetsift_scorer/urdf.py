@@ -1,6 +1,7 @@
 """Loads a URDF with Pinocchio, after naming the faults for which its parser would only say "not a valid model"."""
 
 import math
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -99,13 +100,18 @@ def _holds_numbers(text: str, count: int) -> bool:
 
 
 def _check_tree(links: list[str], joints: dict[str, ElementTree.Element]) -> None:
-    roots = dict.fromkeys(links)
+    parents: dict[str, str] = {}
     for name, joint in joints.items():
         parent, child = (_require(f"joint {name!r}", joint, end, "link").attrib["link"] for end in ("parent", "child"))
         if unknown := [link for link in (parent, child) if link not in links]:
             raise ValueError(f"joint {name!r} joins the link {unknown[0]!r}, which is not defined")
-        if child not in roots:
+        if child in parents:
             raise ValueError(f"the link {child!r} is the child of two joints")
-        del roots[child]
+        parents[child] = parent
+    roots = [link for link in links if link not in parents]
     if len(roots) != 1:
         raise ValueError(f"exactly one link must be the child of no joint; found {', '.join(roots) or 'none'}")
+    try:
+        TopologicalSorter({child: [parent] for child, parent in parents.items()}).prepare()
+    except CycleError as error:
+        raise ValueError(f"the links {', '.join(error.args[1][1:])} form a loop") from None

@@ -32,7 +32,7 @@ def check_clock(time: Array, findings: Array) -> bool:
     origin, latest = time[0], 0.0
     noise = min(CLOCK_NOISE_S, abs(time[-1] - origin) / len(time) / 2)
     for i in range(len(time)):
-        now = time[i] - origin
+        now = min(max(time[i] - origin, -1e300), 1e300)  # The difference can overflow.
         if now < latest - noise:
             report(findings[TIME_BACKWARDS], 0, latest, latest - now, noise, 0.0)
             return False
@@ -53,8 +53,13 @@ def worst_outside(values: Array, channel: Record) -> int:
 
 
 @step
+def _longest_step(time: Array) -> float:
+    return float(max(GAP_S, GAP_STEPS * time[-1] / len(time)))
+
+
+@step
 def check_gaps(time: Array, motion: Array, first: int, channels: Array, findings: Array) -> None:
-    longest = max(GAP_S, GAP_STEPS * time[-1] / len(time))
+    longest = _longest_step(time)
     for i in range(1, len(time)):
         if time[i] - time[i - 1] > longest:
             for c in range(len(channels)):
@@ -87,6 +92,8 @@ def check_steps(time: Array, values: Array, c: int, channel: Record, findings: A
 @step
 def _is_leap(time: Array, values: Array, i: int, usual_s: float) -> bool:
     """An arm that sets off gathers speed. A reading that catches up is much faster than what follows it."""
+    if time[i] - time[i - 1] > _longest_step(time):  # That is a gap.
+        return False
     later = i
     while later + 1 < len(time) and time[later] - time[i] < 0.1:
         later += 1

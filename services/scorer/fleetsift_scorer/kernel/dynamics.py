@@ -22,8 +22,8 @@ from fleetsift_scorer.kernel.kinematics import AXES, AXIS, ORIGIN, advance, reme
 from fleetsift_scorer.kernel.layout import BLOCK
 
 # More rows of a block: the link's spin and its rate of change, the acceleration of the point it was last known at,
-# and a force with its moment about the base.
-_SPIN, _SPIN_RATE, _ACCELERATION, _POINT, _FORCE, _MOMENT = range(12, 30, 3)
+# the load so far with its moment about the base, and the link's own share of both.
+_SPIN, _SPIN_RATE, _ACCELERATION, _POINT, _FORCE, _MOMENT, _OWN_FORCE, _OWN_MOMENT = range(12, 36, 3)
 
 
 @step
@@ -103,8 +103,11 @@ def _wrench(link: Record, moving: Array, block: Array, frames: int) -> None:
         force = times(mass, _acceleration_at(moving, frame, lever))
         spin, spin_rate = unrotate(axes, get(moving, _SPIN, frame)), unrotate(axes, get(moving, _SPIN_RATE, frame))
         euler = rotate(axes, add(rotate(inertia, spin_rate), cross(spin, rotate(inertia, spin))))
-        put(block, _FORCE, frame, force)
-        put(block, _MOMENT, frame, add(euler, cross(add(get(moving, ORIGIN, frame), lever), force)))
+        put(moving, _OWN_FORCE, frame, force)
+        put(moving, _OWN_MOMENT, frame, add(euler, cross(add(get(moving, ORIGIN, frame), lever), force)))
+    for frame in range(frames):  # Apart, because so long a loop over two arrays would not vectorise.
+        put(block, _FORCE, frame, get(moving, _OWN_FORCE, frame))
+        put(block, _MOMENT, frame, get(moving, _OWN_MOMENT, frame))
 
 
 @step

@@ -64,15 +64,19 @@ def as_axes(a: Array) -> Axes:
 
 
 @inline
+def _at(row: int, frame: int) -> np.uint64:
+    """Unsigned, which spares the test for an index that counts from the end."""
+    return np.uint64(row * BLOCK + frame)
+
+
+@inline
 def get(block: Array, row: int, frame: int) -> Vector:
-    at = row * BLOCK + frame
-    return block[at], block[at + BLOCK], block[at + 2 * BLOCK]
+    return block[_at(row, frame)], block[_at(row + 1, frame)], block[_at(row + 2, frame)]
 
 
 @inline
 def put(block: Array, row: int, frame: int, a: Vector) -> None:
-    at = row * BLOCK + frame
-    block[at], block[at + BLOCK], block[at + 2 * BLOCK] = a
+    block[_at(row, frame)], block[_at(row + 1, frame)], block[_at(row + 2, frame)] = a
 
 
 @inline

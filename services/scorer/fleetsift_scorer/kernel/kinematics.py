@@ -26,7 +26,7 @@ from fleetsift_scorer.kernel.rows import copy, fill
 
 # Rows of the block that follows the chain outwards. Each joint has a block too, which starts with the same rows.
 ORIGIN, AXES, AXIS = 0, 3, 9
-_GRAM = 12
+_GRAM, _TURN = 12, 45
 _LINEAR, _ANGULAR = 12, 15
 
 
@@ -60,12 +60,14 @@ def start_at_base(moving: Array, frames: int) -> None:
 def advance(link: Record, positions: Array, moving: Array) -> None:
     """Move on to the next joint's frame, and turn or slide it by the joint's position."""
     local, offset, slides = as_axes(link.axes), as_vector(link.offset), link.slides
+    for frame in range(len(positions)):  # In a loop of their own, several frames' long polynomials run at once.
+        put(moving, _TURN, frame, (*sincos((1 - slides) * positions[frame]), slides * positions[frame]))
     for frame in range(len(positions)):
         axes = get_axes(moving, AXES, frame)
         x, y, z = rotate(axes, local[0]), rotate(axes, local[1]), rotate(axes, local[2])
-        sine, cosine = sincos((1 - slides) * positions[frame])
+        sine, cosine, slide = get(moving, _TURN, frame)
         origin = add(get(moving, ORIGIN, frame), rotate(axes, offset))
-        put(moving, ORIGIN, frame, add(origin, times(slides * positions[frame], z)))
+        put(moving, ORIGIN, frame, add(origin, times(slide, z)))
         turned = add(times(cosine, x), times(sine, y)), subtract(times(cosine, y), times(sine, x)), z
         put_axes(moving, AXES, frame, turned)
 

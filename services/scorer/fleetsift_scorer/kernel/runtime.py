@@ -6,17 +6,20 @@ to a function that is called from another file.
 """
 
 import ctypes
+import fcntl
 import hashlib
 import os
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+import llvmlite  # type: ignore[import-untyped]
+import llvmlite.binding as llvm  # type: ignore[import-untyped]
 
 from fleetsift_client.episode import Array
 from fleetsift_scorer.kernel.layout import ENTRY_POINTS
@@ -42,8 +45,6 @@ def entry_points() -> dict[str, Callable[[Any], None]]:
 
 
 def target_machine() -> Any:
-    import llvmlite.binding as llvm
-
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     cpu, features = _processor()
@@ -52,8 +53,6 @@ def target_machine() -> Any:
 
 def _processor() -> tuple[str, str]:
     """This machine's, unless NUMBA_CPU_NAME names another, as for an image that runs on several kinds."""
-    import llvmlite.binding as llvm
-
     if name := os.environ.get("NUMBA_CPU_NAME"):
         return name, os.environ.get("NUMBA_CPU_FEATURES", "")
     return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
@@ -62,8 +61,6 @@ def _processor() -> tuple[str, str]:
 @cache
 def _load() -> tuple[dict[str, Callable[[Any], None]], Any]:
     """The functions, and the engine that owns their memory."""
-    import llvmlite.binding as llvm
-
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
     engine.add_object_file(llvm.ObjectFileRef.from_data(_machine_code()))
     engine.finalize_object()
@@ -73,17 +70,28 @@ def _load() -> tuple[dict[str, Callable[[Any], None]], Any]:
 
 def _machine_code() -> bytes:
     paths = [folder / f"kernel-{_cache_key()}.bin" for folder in _cache_folders()]
+    if code := next(filter(None, map(_read, paths)), b""):
+        return code
     for path in paths:
         with suppress(OSError):
-            stored = path.read_bytes()
-            if stored[:32] == hashlib.sha256(stored[32:]).digest():  # LLVM would crash on a damaged file.
-                return stored[32:]
-    code = _compile()
-    for path in paths:
-        with suppress(OSError):
-            _store(path, hashlib.sha256(code).digest() + code)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("ab") as file:
+                fcntl.flock(file, fcntl.LOCK_EX)  # Of processes that start together, one compiles and the rest wait.
+                if not (code := _read(path)):
+                    code = _compile()
+                    file.truncate(0)
+                    file.write(hashlib.sha256(code).digest() + code)
             break
-    return code
+    return code or _compile()
+
+
+def _read(path: Path) -> bytes:
+    """Empty unless the file is whole, since LLVM would crash on a damaged one."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return b""
+    return stored[32:] if stored[:32] == hashlib.sha256(stored[32:]).digest() else b""
 
 
 def _cache_folders() -> list[Path]:
@@ -94,8 +102,6 @@ def _cache_folders() -> list[Path]:
 
 @cache
 def _cache_key() -> str:
-    import llvmlite
-
     digest = hashlib.sha256(repr((llvmlite.__version__, sys.platform, os.uname().machine, _processor())).encode())
     for source in sorted(_SOURCES.glob("*.py")):
         digest.update(source.read_bytes())
@@ -111,11 +117,3 @@ def _compile() -> bytes:
     if done.returncode:
         raise RuntimeError(f"the scoring kernel did not compile: {done.stderr.decode(errors='replace')[-2000:]}")
     return done.stdout
-
-
-def _store(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(content)
-    Path(file.name).chmod(0o644)  # An image is built by one user and run by another.
-    Path(file.name).replace(path)

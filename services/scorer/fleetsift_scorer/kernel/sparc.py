@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from fleetsift_client.episode import Array
-from fleetsift_scorer.kernel.jit import step
+from fleetsift_scorer.kernel.jit import inline, step
 from fleetsift_scorer.kernel.layout import SPARC_MOST_FRAMES, SPARC_PADDING
 from fleetsift_scorer.kernel.rows import total
 
@@ -53,7 +53,8 @@ def _spread(speed: Array, cosines: Array, sines: Array, real: Array, imaginary: 
         a = speed[2 * pair] if 2 * pair < len(speed) else 0.0
         b = speed[2 * pair + 1] if 2 * pair + 1 < len(speed) else 0.0
         for lane in range(SPARC_PADDING):
-            cosine, sine, at = cosines[2 * pair * lane], sines[2 * pair * lane], SPARC_PADDING * pair + lane
+            root, at = np.uint64(2 * pair * lane), np.uint64(SPARC_PADDING * pair + lane)
+            cosine, sine = cosines[root], sines[root]
             real[at], imaginary[at] = a * cosine - b * sine, a * sine + b * cosine
 
 
@@ -61,16 +62,22 @@ def _spread(speed: Array, cosines: Array, sines: Array, real: Array, imaginary: 
 def _butterflies(
     real: Array, imaginary: Array, width: int, cosines: Array, sines: Array, out_real: Array, out_imaginary: Array
 ) -> None:
-    """One stage of Stockham's FFT. Unsigned indices spare the test for negative ones, which would not vectorise."""
+    """One stage of Stockham's FFT."""
     for group in range(len(real) // (2 * width)):
         cosine, sine = cosines[2 * group * width], sines[2 * group * width]
-        a, b = np.uint64(group * width), np.uint64(group * width + len(real) // 2)
-        sums, differences = np.uint64(2 * group * width), np.uint64((2 * group + 1) * width)
-        for i in range(np.uint64(width)):
-            ar, ai, br, bi = real[a + i], imaginary[a + i], real[b + i], imaginary[b + i]
-            out_real[sums + i], out_imaginary[sums + i] = ar + br, ai + bi
-            out_real[differences + i] = (ar - br) * cosine - (ai - bi) * sine
-            out_imaginary[differences + i] = (ar - br) * sine + (ai - bi) * cosine
+        a, b, out = group * width, group * width + len(real) // 2, 2 * group * width
+        for i in range(width):
+            out_real[_at(out, i)] = real[_at(a, i)] + real[_at(b, i)]
+            out_imaginary[_at(out, i)] = imaginary[_at(a, i)] + imaginary[_at(b, i)]
+        for i in range(width):
+            x, y = real[_at(a, i)] - real[_at(b, i)], imaginary[_at(a, i)] - imaginary[_at(b, i)]
+            out_real[_at(out + width, i)] = x * cosine - y * sine
+            out_imaginary[_at(out + width, i)] = x * sine + y * cosine
+
+
+@inline
+def _at(first: int, i: int) -> np.uint64:
+    return np.uint64(first + i)
 
 
 @step
