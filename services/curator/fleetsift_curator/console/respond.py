@@ -1,0 +1,45 @@
+"""Puts a page in the console's frame, and a failure in words."""
+
+import hashlib
+from functools import cache
+
+import grpc
+from fastapi import Request
+from fastapi.responses import HTMLResponse
+from markupsafe import Markup
+
+from fleetsift_common.rpc import refusal
+from fleetsift_curator.console.sources import LINKS
+from fleetsift_curator.views.render import assets, render
+
+_FAILURES = {
+    grpc.StatusCode.INVALID_ARGUMENT: (400, "That cannot be done"),
+    grpc.StatusCode.NOT_FOUND: (404, "Not found"),
+    grpc.StatusCode.UNAVAILABLE: (503, "Not available just now"),
+}
+
+
+@cache
+def asset_version() -> str:
+    """In their addresses, it lets a browser keep the static files for good."""
+    return hashlib.sha256(b"".join(path.read_bytes() for _, path in sorted(assets().items()))).hexdigest()[:12]
+
+
+def page(request: Request, content: Markup, stale: bool = False, status: int = 200) -> HTMLResponse:
+    signed_in = getattr(request.state, "signed_in", "")
+    values = {"content": content, "stale": stale, "signed_in": signed_in, "version": asset_version()}
+    return HTMLResponse(render("console", LINKS, **values), status)
+
+
+def notice(request: Request, status: int, title: str, cause: str) -> HTMLResponse:
+    return page(request, render("failure", LINKS, title=title, cause=sentence(cause)), status=status)
+
+
+def failure(request: Request, error: Exception) -> HTMLResponse:
+    """It tells no more than a gRPC caller would be told."""
+    refused = refusal(error)
+    return notice(request, *_FAILURES.get(refused.code, (500, "Something went wrong")), str(refused))
+
+
+def sentence(message: str) -> str:
+    return f"{message[:1].upper()}{message[1:].removesuffix('.')}."

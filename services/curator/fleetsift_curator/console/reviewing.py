@@ -1,0 +1,125 @@
+"""An episode's page with its decisions, and the queue that leads a reviewer from one to the next."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+
+from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.catalog.episodes import Stored
+from fleetsift_common.catalog.tokens import LOCAL
+from fleetsift_common.errors import Missing
+from fleetsift_common.rpc import refusal
+from fleetsift_common.scores import Trace
+from fleetsift_curator.console.browsing import COHORT
+from fleetsift_curator.console.respond import page, sentence
+from fleetsift_curator.console.sources import LINKS, Snapshot, Sources
+from fleetsift_curator.review import decide
+from fleetsift_curator.selection.overrides import can_keep, overridden
+from fleetsift_curator.views.episode import episode_values
+from fleetsift_curator.views.motion import Motion
+from fleetsift_curator.views.render import render
+from fleetsift_curator.views.roster import Row
+
+Field = Annotated[str, Form()]
+_POINTS = 1500
+
+
+@dataclass(frozen=True)
+class Place:
+    """In the queue."""
+
+    number: int
+    of: int
+    before: str
+    after: str
+    """The id of the next episode that nobody has decided on, or ""."""
+
+
+def place_in_queue(snapshot: Snapshot, index: int | None = None) -> Place:
+    """Of a row; or, without one, the place before the first."""
+    roster = snapshot.roster
+    queue, decided = roster.by_nearness, overridden(roster.selection.table, snapshot.view.overrides)[0]
+    at = int(next(iter(np.flatnonzero(queue == index)), -1))
+    ahead = queue[at + 1 :]
+    neighbours = (queue[max(at - 1, 0) : max(at, 0)], ahead[~np.isin(ahead, decided)][:1])
+    return Place(at + 1, len(queue), *("".join(roster.ids(rows)) for rows in neighbours))
+
+
+class Reviewing:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self.router = APIRouter()
+        self.router.get("/episode")(self._episode)
+        self.router.get(f"{COHORT}/review")(self._review)
+        self.router.post("/decide")(self._decide)
+
+    def _episode(self, request: Request, id: str = "") -> Response:
+        return page(request, render("review", LINKS, **self._values(request, id), place=None, last=None))
+
+    def _review(
+        self, request: Request, task: str, robot: str, id: str = "", last: str = "", end: bool = False
+    ) -> Response:
+        """`last` is the episode that was just decided on, to offer an undo."""
+        snapshot, _ = self._sources.snapshot(cohort := self._sources.cohort(task, robot))
+        journal = self._sources.backends.overrides.of_episode(self._sources.stored(last).id) if last else []
+        undoable = journal[-1] if journal and journal[-1].decision != "undo" else None
+        if id:
+            values, place = self._values(request, id), place_in_queue(snapshot, snapshot.roster.find(id))
+            return page(request, render("review", LINKS, **values, place=place, last=undoable))
+        first = place_in_queue(snapshot)
+        if first.after and not end:
+            return RedirectResponse(LINKS.cohort(cohort, "review", id=first.after), 303)
+        return page(request, render("reviewed", LINKS, roster=snapshot.roster, first=first, last=undoable))
+
+    def _decide(
+        self,
+        request: Request,
+        id: Field = "",
+        decision: Field = "",
+        note: Field = "",
+        author: Field = "",
+        after: Field = "",
+        reviewing: Field = "",
+    ) -> Response:
+        """In a review, a decision leads on to the episode `after`, and an undo leads back."""
+        stored, caller = self._sources.stored(id), request.state.caller.name
+        decide(self._sources.backends, id, decision, note.strip(), (caller == LOCAL and author.strip()) or caller)
+        if not reviewing:
+            return RedirectResponse(LINKS.episode(id), 303)
+        query = {"id": id} if decision == "undo" else {"id": after, "last": id, "end": int(not after)}
+        return RedirectResponse(
+            LINKS.cohort(self._sources.board.cohort_of(stored.task, stored.robot), "review", **query), 303
+        )
+
+    def _values(self, request: Request, episode_id: str) -> dict[str, Any]:
+        stored = self._sources.stored(episode_id)
+        snapshot, stale = self._sources.snapshot(cohort := self._sources.board.cohort_of(stored.task, stored.robot))
+        if (index := snapshot.roster.find(episode_id)) is None:
+            snapshot, stale = Snapshot(self._sources.board.view(cohort)), False
+            if (index := snapshot.roster.find(episode_id)) is None:
+                raise Missing(f"there is no episode {episode_id}")
+        row, journal = snapshot.roster.row(index), self._sources.backends.overrides.of_episode(episode_id)
+        standing = journal[-1] if journal and journal[-1].decision != "undo" else None
+        applied = snapshot.view.overrides.get(episode_id)
+        motion, best, fault = self._motion(stored, snapshot, row)
+        return episode_values(snapshot.peers, index, motion, best, _POINTS) | {
+            "fault": fault,
+            "journal": journal[::-1],
+            "decided": standing,
+            "lagging": stale and (standing and standing.at) != (applied and applied.at),
+            "keepable": row["verdict"] != "invalid" or can_keep(row["reason"], row["problems"] or ""),
+            "anonymous": request.state.caller.name == LOCAL,
+        }
+
+    def _motion(self, stored: Stored, snapshot: Snapshot, row: Row) -> tuple[Motion | None, list[Trace], str]:
+        """With the cause, if there is none. The verdict can be read while the bucket or the scorer is down."""
+        try:
+            episode = self._sources.read(stored).episode
+            videos = {name: LINKS.to("/video", id=stored.id, camera=name) for name in episode.videos}
+            motion = Motion(episode, self._sources.scorer.trace(episode), stored.problems, videos)
+            return motion, self._sources.traces(snapshot.peers.best, row["score_version"]), ""
+        except FleetsiftError as error:
+            return None, [], sentence(str(refusal(error)))

@@ -1,0 +1,128 @@
+"""What the console's pages are made from."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property, lru_cache
+
+from markupsafe import Markup
+
+from fleetsift_client.validation import check_text
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.episodes import Stored, Task
+from fleetsift_common.catalog.intake import hourly_intake
+from fleetsift_common.errors import Missing
+from fleetsift_common.keys import Cohort
+from fleetsift_common.records import Received
+from fleetsift_common.scores import Scorer, Trace
+from fleetsift_curator.archive import read_episodes
+from fleetsift_curator.board import Board, Summary, View
+from fleetsift_curator.console.recent import Recent
+from fleetsift_curator.publisher import Publisher
+from fleetsift_curator.views.activity import Arrivals
+from fleetsift_curator.views.episode import Peers
+from fleetsift_curator.views.fleet import CohortLine
+from fleetsift_curator.views.links import Links, cohort_path
+from fleetsift_curator.views.operators import Operators
+from fleetsift_curator.views.overview import overview_page
+from fleetsift_curator.views.roster import Roster, Tally
+
+LINKS = Links()
+_INTAKE = timedelta(days=14)
+_OPEN_COHORTS = 6
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A cohort at one moment. What its pages share is worked out once."""
+
+    view: View
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.view.cohort, self.view.table, self.view.selections[0])
+
+    @cached_property
+    def overview(self) -> Markup:
+        return overview_page(LINKS, self.roster)
+
+    @cached_property
+    def peers(self) -> Peers:
+        return Peers(self.roster)
+
+    @cached_property
+    def operators(self) -> Operators:
+        return Operators(self.roster)
+
+
+class Sources:
+    """Methods that return a pair say second whether the first is stale."""
+
+    def __init__(self, backends: Backends, board: Board, publisher: Publisher, scorer: Scorer) -> None:
+        self.backends, self.board, self.publisher, self.scorer = backends, board, publisher, scorer
+        self._snapshots = Recent[Snapshot](_OPEN_COHORTS)
+        self._tallies = Recent[dict[Cohort, Summary]](1)
+        self._arrivals = Recent[list[Arrivals]](1)
+        self._trace = lru_cache(64)(self._read_trace)
+
+    def cohort(self, task: str, robot: str) -> Cohort:
+        """The cohort with these segments in its address."""
+        for cohort in self.board.cohorts():
+            if cohort_path(cohort) == f"/cohorts/{task}/{robot}":
+                return cohort
+        raise Missing("there is no such cohort")
+
+    def snapshot(self, cohort: Cohort) -> tuple[Snapshot, bool]:
+        if not (tasks := self.board.cohorts().get(cohort)):
+            raise Missing(f"there is no cohort {cohort}")
+        return self._snapshots.get(
+            cohort, (tasks, self.board.policy.current()), lambda: Snapshot(self.board.view(cohort))
+        )
+
+    def lines(self) -> tuple[list[CohortLine], bool]:
+        cohorts = self.board.cohorts()
+        summaries, stale = self._tallies.get(
+            "", (cohorts, self.board.policy.current()), lambda: self._summarise(cohorts)
+        )
+        return [self._line(cohort, summary) for cohort, summary in summaries.items()], stale
+
+    def arrivals(self) -> list[Arrivals]:
+        """They may lag by a moment."""
+        cohorts, since = self.board.cohorts(), (datetime.now(UTC) - _INTAKE).replace(minute=0, second=0, microsecond=0)
+
+        def read() -> list[Arrivals]:
+            cohort_of = {task.id: cohort for cohort, tasks in cohorts.items() for task in tasks}
+            found = hourly_intake(self.backends.database, since)
+            return [Arrivals(robot, cohort_of[task], *rest) for robot, task, *rest in found if task in cohort_of]
+
+        return self._arrivals.get("", (cohorts, since), read)[0]
+
+    def stored(self, episode_id: str) -> Stored:
+        check_text("id", episode_id)
+        if not (found := self.backends.episodes.find([episode_id])):
+            raise Missing(f"there is no episode {episode_id}")
+        return found[episode_id]
+
+    def read(self, stored: Stored) -> Received:
+        return next(read_episodes(self.backends.store, [stored]))
+
+    def traces(self, ids: list[str], score_version: str) -> list[Trace]:
+        """Of the few episodes that every page of a cohort shows. One that was erased meanwhile is left out."""
+        found = self.backends.episodes.find(ids)
+        traces = (self._trace(each, found[each].digest, score_version) for each in ids if each in found)
+        return [trace for trace in traces if trace]
+
+    def _read_trace(self, episode_id: str, *_: str) -> Trace | None:
+        return self.scorer.trace(self.read(self.stored(episode_id)).episode)
+
+    def _summarise(self, cohorts: dict[Cohort, list[Task]]) -> dict[Cohort, Summary]:
+        summaries = {}
+        for cohort, tasks in cohorts.items():
+            with suppress(Missing):  # all its episodes were erased
+                summaries[cohort] = self.board.summary(cohort, tasks)
+        return summaries
+
+    def _line(self, cohort: Cohort, summary: Summary) -> CohortLine:
+        latest = self.publisher.published(cohort)
+        number, created_at = (latest.number, latest.created_at) if latest else (0, "")
+        return CohortLine(cohort, Tally(summary.counts), number, created_at, self.publisher.held(cohort, summary))

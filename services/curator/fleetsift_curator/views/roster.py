@@ -1,0 +1,91 @@
+"""A cohort's episodes with their verdicts, and what several pages derive from them."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_common.keys import Cohort
+from fleetsift_curator.selection import columns, groups
+from fleetsift_curator.selection.columns import Floats, Ints, Mask
+from fleetsift_curator.selection.select import Selection
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Tally:
+    counts: Counter[tuple[str, str]]
+    """By verdict and reason."""
+
+    @classmethod
+    def of(cls, verdicts: pa.Table) -> "Tally":
+        found = verdicts.group_by(["verdict", "reason"], use_threads=False).aggregate([([], "count_all")]).to_pylist()
+        return cls(Counter({(each["verdict"], each["reason"] or ""): each["count_all"] for each in found}))
+
+    def total(self, verdict: str = "") -> int:
+        return sum(count for (each, _), count in self.counts.items() if verdict in ("", each))
+
+    def reasons(self) -> list[tuple[str, str, int]]:
+        """The verdict, reason and count of those that are not accepted, commonest first."""
+        return [(*key, count) for key, count in self.counts.most_common() if key[0] != "accepted"]
+
+
+@dataclass(frozen=True, eq=False)
+class Listed:
+    """Enough for a cohort's heading and its list."""
+
+    cohort: Cohort
+    table: pa.Table
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.table)
+
+
+@dataclass(frozen=True, eq=False)
+class Roster(Listed):
+    """The table starts with the selection's rows. Any after those await a rescore, and cannot be compared with them."""
+
+    selection: Selection
+    _numbers: dict[str, Floats] = field(default_factory=dict)
+
+    def numbers(self, name: str) -> Floats:
+        """A column, over the selection's rows."""
+        if name not in self._numbers:
+            self._numbers[name] = np.asarray(self.selection.table[name].cast(pa.float64()), np.float64)
+        return self._numbers[name]
+
+    def find(self, episode_id: str) -> int | None:
+        index: int = pc.index(self.table["episode_id"], episode_id).as_py()
+        return index if index >= 0 else None
+
+    def row(self, index: int) -> Row:
+        row: Row = self.table.slice(index, 1).to_pylist()[0]
+        return row
+
+    def ids(self, rows: Ints) -> list[str]:
+        return list(self.table["episode_id"].take(rows).to_pylist())
+
+    @cached_property
+    def valid(self) -> Mask:
+        return columns.mask(pc.not_equal(self.selection.table["verdict"], "invalid"))
+
+    @cached_property
+    def ranked(self) -> Ints:
+        """Rows, best first."""
+        rows = self.selection.ranking.sheet.row
+        return rows[np.argsort(-self.selection.ranking.standing, kind="stable")]
+
+    @cached_property
+    def by_nearness(self) -> Ints:
+        """The valid rows, from the nearest to its threshold. Overrides do not change the order."""
+        ranking = self.selection.ranking
+        peers = groups.count(ranking.group)
+        kept = np.ceil(peers * (1 - self.selection.rules.discard) - groups.ROUNDING)
+        rows = ranking.sheet.row[np.argsort(np.abs(ranking.place + 0.5 - kept) / peers, kind="stable")]
+        return np.concatenate([rows, np.flatnonzero(self.valid & np.isnan(self.numbers("standing")))])

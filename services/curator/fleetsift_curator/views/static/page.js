@@ -1,0 +1,36 @@
+// What a page does in both the console and the report.
+"use strict";
+
+const main = document.querySelector("main");
+
+function showPage(content) {
+  charts.clear();
+  main.replaceChildren(content);
+  namePage();
+}
+
+function namePage() {
+  const names = [...main.querySelectorAll("h1, [data-title]")].map((heading) => heading.textContent.trim());
+  document.title = [...names.reverse(), "fleetsift"].join(" · ");
+}
+
+/** The filters of the episode list, as the query of an address. */
+function filterQuery(form) {
+  return new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
+}
+
+main.addEventListener("input", ({ target }) => {
+  if (target.id !== "discard") return;
+  for (const part of main.querySelectorAll("[data-step]")) part.hidden = part.dataset.step !== target.value;
+  target.setAttribute("aria-valuetext", main.querySelector("#preview [data-step]:not([hidden]) .big").textContent);
+  charts.redraw(":not(#clusters *)");
+});
+
+main.addEventListener("click", ({ target }) => {
+  if (!target.matches("[data-copy]")) return;
+  getSelection().selectAllChildren(target.previousElementSibling);
+  navigator.clipboard?.writeText(target.previousElementSibling.textContent).then(
+    () => (target.textContent = "Copied"),
+    () => (target.textContent = "Selected"),
+  );
+});

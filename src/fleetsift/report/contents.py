@@ -1,0 +1,101 @@
+"""Which pages a report holds. It lists every episode with its reason, but draws only as many as keep it small."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain, islice, zip_longest
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift_common.keys import Cohort
+from fleetsift_curator.selection import columns
+from fleetsift_curator.selection.overrides import Override
+from fleetsift_curator.selection.policy import Policy
+from fleetsift_curator.selection.select import select_cohort
+from fleetsift_curator.views.episode import Peers
+from fleetsift_curator.views.links import Links
+from fleetsift_curator.views.operators import Operators
+from fleetsift_curator.views.roster import Listed, Roster
+
+T = TypeVar("T")
+
+_CHARTED_COHORTS = 12
+_OPERATORS = 40
+_FEWEST_DRAWN, _MOST_DRAWN = 48, 160
+_ROWS_PER_DRAWING = 30
+"""An episode's page takes about as much room as this many rows of the list."""
+
+
+@dataclass(frozen=True)
+class Charted:
+    """A cohort with all its views."""
+
+    roster: Roster
+    peers: Peers
+    operators: Operators
+
+
+class Contents:
+    def __init__(self, verdicts: pa.Table, policy: Policy, overrides: Mapping[str, Override]) -> None:
+        self.listed = sorted(_cohorts(verdicts), key=lambda each: -len(each.table))
+        self.charted = [_charted(each, policy, overrides) for each in self.listed[:_CHARTED_COHORTS]]
+        room = max(_FEWEST_DRAWN, _MOST_DRAWN - len(verdicts) // _ROWS_PER_DRAWING)
+        self.episodes = _shared([[(each, row) for row in _telling(each.roster, room)] for each in self.charted], room)
+        self.operators = _shared([[(each, line) for line in each.operators.lines] for each in self.charted], _OPERATORS)
+
+    def links(self) -> "ReportLinks":
+        plain, ids = Links(), {each.roster.ids(np.array([row]))[0] for each, row in self.episodes}
+        addresses = {
+            *(plain.cohort(each.cohort, "episodes") for each in self.listed),
+            *(plain.cohort(each.roster.cohort, tab) for each in self.charted for tab in ("", "operators")),
+            *(plain.operator(each.roster.cohort, line["name"], line["rig"]) for each, line in self.operators),
+        }
+        return ReportLinks({plain.fleet(), *addresses, *map(plain.episode, ids)}, ids)
+
+
+class ReportLinks(Links):
+    live = False
+
+    def __init__(self, addresses: set[str], episodes: set[str]) -> None:
+        self._addresses, self._episodes = addresses, episodes
+
+    def episode(self, episode_id: str) -> str:
+        """Asked for every row, so it answers without building an address."""
+        return super().episode(episode_id) if episode_id in self._episodes else ""
+
+    def to(self, path: str, **query: object) -> str:
+        address = super().to(path, **query)
+        return f"#{address}" if address in self._addresses or path in self._addresses else ""
+
+
+def _cohorts(verdicts: pa.Table) -> Iterator[Listed]:
+    task, tasks = columns.encode(verdicts["cohort_task"])
+    robot, robots = columns.encode(columns.named(verdicts, "robot"))
+    order = np.lexsort((robot, task))
+    ordered = verdicts.take(order)
+    _, starts, sizes = np.unique((task * len(robots) + robot)[order], return_index=True, return_counts=True)
+    for start, size in zip(starts, sizes, strict=True):
+        cohort = Cohort(tasks[task[order[start]]].as_py(), robots[robot[order[start]]].as_py())
+        yield Listed(cohort, ordered.slice(start, size))
+
+
+def _charted(listed: Listed, policy: Policy, overrides: Mapping[str, Override]) -> Charted:
+    selection = select_cohort(listed.table, policy, overrides)
+    roster = Roster(listed.cohort, selection.table, selection)
+    return Charted(roster, Peers(roster), Operators(roster))
+
+
+def _telling(roster: Roster, most: int) -> list[int]:
+    """Rows, taking turns from the best, the worst, the nearest to the threshold, and each other reason."""
+    reasons = roster.table["reason"]
+    others = {reason for _, reason in roster.tally.counts} - {"", "ranked_low", "inconsistent"}
+    by_reason = [pc.indices_nonzero(pc.equal(reasons, each))[:most].to_pylist() for each in sorted(others)]
+    kinds = [rows[:most].tolist() for rows in (roster.ranked, roster.ranked[::-1], roster.by_nearness)]
+    return list(dict.fromkeys(_shared([*kinds, _shared(by_reason, most)], 4 * most)))[:most]
+
+
+def _shared(queues: list[list[T]], most: int) -> list[T]:
+    """The first of each queue, then the second, and so on."""
+    return list(islice((each for each in chain(*zip_longest(*queues)) if each is not None), most))

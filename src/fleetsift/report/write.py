@@ -1,0 +1,110 @@
+"""Renders a report's pages, and puts them in one file with their style and scripts."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from markupsafe import Markup
+
+from fleetsift.report.contents import Contents
+from fleetsift_client.episode import Episode
+from fleetsift_common.scores import Scorer
+from fleetsift_curator.selection.overrides import Override
+from fleetsift_curator.selection.policy import Policy
+from fleetsift_curator.views.activity import Arrivals
+from fleetsift_curator.views.episode import episode_values
+from fleetsift_curator.views.fleet import CohortLine, fleet_page
+from fleetsift_curator.views.links import Links
+from fleetsift_curator.views.listing import Query, list_page
+from fleetsift_curator.views.motion import Motion
+from fleetsift_curator.views.overview import overview_page
+from fleetsift_curator.views.render import assets, render
+from fleetsift_curator.views.roster import Listed
+
+Load = Callable[[Collection[str]], Iterable[Episode]]
+"""Gives the episodes with these ids."""
+Page = tuple[str, Markup]
+
+_POINTS = 160
+_SCRIPTS = ("plotly.min.js", "charts.js", "page.js", "report.js")
+
+
+def write_report(
+    out: Path,
+    verdicts: pa.Table,
+    policy: Policy,
+    overrides: Mapping[str, Override],
+    load: Load,
+    scorer: Scorer,
+    evaluation: dict[str, Any] | None = None,
+) -> None:
+    """`verdicts` is what `select` gave for this policy and these overrides, and `evaluation` what `evaluate` gave."""
+    contents = Contents(verdicts, policy, overrides)
+    links = contents.links()
+    found = (*_summary_pages(contents, links), *_episode_pages(contents, links, load, scorer))
+    pages = {address.removeprefix("#"): page for address, page in found}
+    if evaluation:
+        pages["/evaluation"] = _evaluation_page(links, evaluation)
+    files = assets()
+    style, *scripts = (Markup(files[name].read_text("utf-8")) for name in ("style.css", *_SCRIPTS))
+    values = {"style": style, "scripts": scripts, "policy": _security_policy(scripts), "written": datetime.now(UTC)}
+    out.write_text(render("report", links, pages=pages, **values), "utf-8")
+
+
+def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:
+    lines = [CohortLine(each.cohort, each.tally) for each in contents.listed]
+    yield links.fleet(), fleet_page(links, lines, [hour for each in contents.listed for hour in _arrivals(each)])
+    for listed in contents.listed:
+        yield links.cohort(listed.cohort, "episodes"), list_page(links, listed, Query())
+    for each in contents.charted:
+        yield links.cohort(each.roster.cohort), overview_page(links, each.roster)
+        yield links.cohort(each.roster.cohort, "operators"), each.operators.list_page(links)
+    for each, line in contents.operators:
+        who = (line["name"], line["rig"])
+        yield links.operator(each.roster.cohort, *who), each.operators.page(links, *who)
+
+
+def _episode_pages(contents: Contents, links: Links, load: Load, scorer: Scorer) -> Iterator[Page]:
+    drawn = {each.roster.ids(np.array([row]))[0]: (each.peers, row) for each, row in contents.episodes}
+    wanted = {*drawn, *(name for each in contents.charted for name in each.peers.best)}
+    motions = {episode.id: Motion(episode, scorer.trace(episode)) for episode in load(wanted)}
+    for episode_id, (peers, row) in drawn.items():
+        motion = motions.get(episode_id)
+        if motion and peers.roster.table["problems"][row].as_py():
+            motion = Motion(motion.episode, motion.trace, scorer.score([motion.episode])[0].problems)
+        best = [trace for name in peers.best if name in motions and (trace := motions[name].trace)]
+        yield links.episode(episode_id), render("episode", links, **episode_values(peers, row, motion, best, _POINTS))
+
+
+def _arrivals(listed: Listed) -> Iterator[Arrivals]:
+    """Files have no time of arrival, so the time of recording serves."""
+    table = listed.table.select(["robot_id", "started_at", "problems"]).drop_null()
+    seconds = pc.divide(table["started_at"].cast(pa.int64()), 10**6)
+    facts = {"hour": pc.divide(seconds, 3600), "at": seconds, "bad": pc.not_equal(table["problems"], "")}
+    hours = pa.table({"robot": table["robot_id"], **facts}).group_by(["robot", "hour"], use_threads=False)
+    for row in hours.aggregate([("at", "max"), ("at", "count"), ("bad", "sum")]).to_pylist():
+        last = datetime.fromtimestamp(row["at_max"], UTC)
+        yield Arrivals(row["robot"], listed.cohort, last, row["at_count"], row["bad_sum"])
+
+
+def _evaluation_page(links: Links, result: dict[str, Any]) -> Markup:
+    from fleetsift.evaluate.plots import figures
+
+    plots = [(title, caption, json.loads(figure.to_json())) for title, caption, figure in figures(result)]
+    for _, _, figure in plots:
+        del figure["layout"]["template"]  # The report has its own theme.
+    return render("evaluation", links, cohorts=result["cohorts"], plots=plots)
+
+
+def _security_policy(scripts: Iterable[str]) -> str:
+    """Only these scripts run, and nothing is fetched."""
+    hashes = (base64.b64encode(hashlib.sha256(script.encode()).digest()).decode() for script in scripts)
+    allowed = " ".join(f"'sha256-{each}'" for each in hashes)
+    return f"default-src 'none'; script-src {allowed}; style-src 'unsafe-inline'; img-src data:; base-uri 'none'"
