@@ -72,6 +72,11 @@ def test_a_few_hesitations_are_not_a_stage_of_the_task():
     assert find_stops([moves(ends, [50 + n]) for n in range(7)] + [hesitant] * 3).shape == (10, 0)
 
 
+def test_a_last_small_correction_is_not_a_stage_of_the_task():
+    points = np.array([CORNERS[0], CORNERS[1] - [0.015, 0, 0], CORNERS[1]])
+    assert find_stops([moves(points, [50 + n, 12]) for n in range(8)]).shape == (8, 0)
+
+
 @pytest.fixture(scope="module")
 def loop():
     """Out and back across its own track, which no function of position alone can follow."""

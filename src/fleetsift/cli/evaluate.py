@@ -92,7 +92,8 @@ def _on_a_release(
     release = open_release(bucket, task, robots.chosen or None, None if name == "latest" else name)
     note("A release holds only accepted episodes. To compare with the rejected, run evaluate on the recordings.")
     episodes = release.episodes(videos=False)
-    _deliver(evaluate(episodes, release.manifest, robots.profiles, Settings(*settings), _progress), out)
+    verdicts = release.manifest.append_column("cohort_task", [[release.info.task] * len(release)])
+    _deliver(evaluate(episodes, verdicts, robots.profiles, Settings(*settings), _progress), out)
 
 
 def _progress(work: list[Any], label: str) -> Iterable[Any]:
@@ -105,6 +106,10 @@ def _deliver(result: dict[str, Any], out: Path | None) -> None:
     headlines = [f"{one['task']} on {one['robot']}: {one['conclusion']['text']}" for one in result["cohorts"]]
     if all(cohort["conclusion"]["verdict"] == "not_evaluated" for cohort in result["cohorts"]):
         raise FleetsiftError(plain(" ".join(headlines[:3])) or "there are no episodes to evaluate")
+    if out:  # first, since a reader such as `head` may end the printing
+        out.parent.mkdir(parents=True, exist_ok=True)
+        out.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
+        note(f"Wrote {out}")
     for cohort, headline in zip(result["cohorts"], headlines, strict=True):
         print(plain(headline), end="\n\n")
         for table in tables(cohort):
@@ -113,7 +118,3 @@ def _deliver(result: dict[str, Any], out: Path | None) -> None:
         for line in cohort["notes"]:
             print(line)
         print()
-    if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
-        note(f"Wrote {out}")

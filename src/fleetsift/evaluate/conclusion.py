@@ -23,7 +23,7 @@ def conclude(rows: Sequence[Row]) -> dict[str, str]:
     deciding = [row for row in rows if decides(row)]
     better, worse = _differences([row for row in deciding if row["versus_random"]["p"] <= ALPHA], "versus_random")
     if not better and not worse:
-        detail = "The accepted episodes did not teach the learners clearly better or worse than as many random ones."
+        detail = "Against as many random episodes, any difference is within chance or too small to matter."
         return _answer("no_measurable_difference", detail)
     against_all = _differences(deciding, "versus_all")
     verdict = "hurts" if not better else "mixed" if worse or against_all[1] else "helps"
@@ -54,4 +54,4 @@ def _differences(rows: Sequence[Row], versus: str) -> tuple[list[str], list[str]
 
 def _describe(better: Sequence[str], worse: Sequence[str]) -> str:
     sides = [f"{word} in {' and '.join(found)}" for word, found in (("better", better), ("worse", worse)) if found]
-    return f"the accepted do {', but '.join(sides)}" if sides else "there is no clear difference"
+    return f"the accepted do {', but '.join(sides)}" if sides else "any difference is unclear or too small to matter"

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -53,7 +54,8 @@ class Rates:
         return success
 
     def _name(self, row: dict[str, Any]) -> tuple[Any, ...]:
-        return tuple(row[key] for key in self._keys)
+        """A name from a macOS folder and the same name typed in a table spell their accents differently."""
+        return tuple(normalize("NFC", row[key]) if isinstance(row[key], str) else row[key] for key in self._keys)
 
     def _share(self, name: tuple[Any, ...], cell: str) -> float:
         try:
