@@ -36,8 +36,8 @@ def assert_equals_source(loaded, sources, action="action"):
 def fleet(tmp_path_factory, fleetsift):
     """A bucket with a release of ten filmed episodes' best, and those episodes."""
     folder = tmp_path_factory.mktemp("fleet")
-    episodes = [filmed(reach(n, operator="ana", robot_id=f"arm-{n}"), folder, CAMERAS, mark=n) for n in range(10)]
     with Embedded(folder) as gateway, connect(gateway) as connection:
+        episodes = [filmed(reach(n, operator="ana", robot_id=f"arm-{n}"), folder, CAMERAS, mark=n) for n in range(10)]
         deliver(connection, episodes)
         fleetsift("release", "--to", gateway.address)
     return gateway.bucket, {episode.id: (episode, mark) for mark, episode in enumerate(episodes)}

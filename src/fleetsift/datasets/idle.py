@@ -1,13 +1,12 @@
 """The part of an episode in which something happens."""
 
-import re
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
 from fleetsift_client.episode import ACTION, JOINTS, Array, Series
+from fleetsift_scorer.matching import is_gripper
 
-_GRIPPER = re.compile("grip|finger|jaw|claw|knuckle|suction|vacuum", re.IGNORECASE)
 _MARGIN_S = 0.1
 _MOVED_SHARE = 0.02
 
@@ -30,15 +29,19 @@ def _gripper_columns(series: dict[str, Series], grippers: Collection[str]) -> It
         if each.values.dtype.kind == "S" or each.values.ndim > 2:
             continue
         columns = each.values.reshape(len(each.values), -1).T
-        if _GRIPPER.search(name):
+        if _grips(name):
             yield from columns
         elif name in (JOINTS, ACTION):
             names = each.names or [""] * len(columns)
             for index, (label, column) in enumerate(zip(names, columns, strict=True)):
                 # By custom an unlabelled action ends with the gripper, and a column of two values is a switch.
-                last = name == ACTION and index == len(columns) - 1 and not any(map(_GRIPPER.search, names))
-                if label in grippers or _GRIPPER.search(label) or last or _is_switch(column):
+                last = name == ACTION and index == len(columns) - 1 and not any(map(_grips, names))
+                if label in grippers or _grips(label) or last or _is_switch(column):
                     yield column
+
+
+def _grips(name: str) -> bool:
+    return is_gripper(name) or "suction" in name.lower() or "vacuum" in name.lower()
 
 
 def _is_switch(column: Array) -> bool:

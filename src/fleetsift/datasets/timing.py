@@ -28,7 +28,8 @@ def rate_of(time: Array) -> float:
             return float(fps)
     # The median ignores gaps, and a window of several samples evens out those that arrive in bursts.
     window = min(_RATE_WINDOW, len(time) - 1)
-    usual = window / float(np.median(time[window:] - time[:-window]))
+    span_s = float(np.median(time[window:] - time[:-window]))
+    usual = window / span_s if span_s else mean
     return float(round(usual) if usual >= 5 else f"{usual:.2g}")
 
 

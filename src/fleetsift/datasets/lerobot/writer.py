@@ -21,6 +21,7 @@ from fleetsift.datasets.options import ExportOptions
 from fleetsift.datasets.schema import Schema
 from fleetsift.datasets.stats import Stats
 from fleetsift_client.episode import Array
+from fleetsift_client.errors import FleetsiftError
 
 CHUNK = 1000
 """Files in a folder."""
@@ -67,7 +68,11 @@ class LeRobotWriter(ABC):
     def _with_videos(self, episodes: Iterator[Aligned]) -> Iterator[Aligned]:
         for aligned in episodes:
             for name, key in self._keys.cameras.items():
-                self._cameras[key].add(aligned.clips[name])
+                try:
+                    self._cameras[key].add(aligned.clips[name])
+                except FleetsiftError as error:
+                    episode = aligned.episode
+                    raise FleetsiftError(f"{episode.source or episode.id}, camera {name}: {error}") from None
             yield aligned
 
     def _lengths(self) -> Array:
