@@ -107,7 +107,7 @@ def _most_frames(plan: Plan) -> int:
 def _join(purpose: str, parts: list[Array]) -> Array:
     """As bytes, because np.concatenate would give up the GIL, and wait to get it back, once for each part."""
     if len(parts) == 1:  # A large episode comes alone, and need not be copied twice.
-        return np.require(parts[0], np.float64, "CA")
+        return np.require(parts[0], np.float64, ["C_CONTIGUOUS", "ALIGNED"])
     joined = b"".join([np.ascontiguousarray(part) for part in parts])  # type: ignore[misc]
     values = scratch(purpose, sum(map(len, parts)), parts[0].shape[1])
     values.ravel()[:] = np.frombuffer(joined, parts[0].dtype)
