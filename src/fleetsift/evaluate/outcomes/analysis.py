@@ -10,6 +10,7 @@ from fleetsift.evaluate.conclusion import declined
 from fleetsift.evaluate.outcomes.anova import consistency_anova, practice_anova, practice_grid, practice_manova
 from fleetsift.evaluate.outcomes.regression import cross_validated_r2, stepwise
 from fleetsift_client.episode import Array
+from fleetsift_curator.selection.rules import SMALLEST_SET
 
 FEWEST_SETS = 10
 CONSISTENT = "consistent"
@@ -19,7 +20,10 @@ def analyse(sets: pa.Table, success: Array) -> dict[str, Any]:
     """`sets` is a selection's table of sets. `success` has an entry for each, NaN where it is not known."""
     known = ~np.isnan(success)
     if known.sum() < FEWEST_SETS:
-        return declined(f"Too few sets: {known.sum()} have a success rate, and the analysis needs {FEWEST_SETS}.")
+        return declined(
+            f"Too few sets: {known.sum()} of {len(sets)} have a success rate, and the analysis needs {FEWEST_SETS}."
+            f" An operator needs {SMALLEST_SET} episodes to have a set."
+        )
     if np.ptp(success[known]) == 0:
         return declined("Every set has the same success rate, so there is nothing to explain.")
     rated = sets.filter(known)
