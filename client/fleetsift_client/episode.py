@@ -18,6 +18,9 @@ POSITION = "position"
 ORIENTATION = "orientation"
 ACTION = "action"
 
+UNFINISHED_TAG = "fleetsift.unfinished"
+"""On an episode whose recording was cut off. Its value is the cause."""
+
 JOINT_UNITS = ("rad", "deg", "percent", "ticks")
 POSITION_UNITS = ("m", "mm")
 POSITION_NAMES = ("x", "y", "z")

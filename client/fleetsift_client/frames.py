@@ -13,10 +13,9 @@ import numpy as np
 
 from fleetsift_client import journal
 from fleetsift_client.codec import LABELS
-from fleetsift_client.episode import Array, Calibration, Episode, Series, Video
+from fleetsift_client.episode import UNFINISHED_TAG, Array, Calibration, Episode, Series, Video
 from fleetsift_client.journal import Frame, Unreadable
 
-UNFINISHED_TAG = "fleetsift.unfinished"
 TIME = "<f8"
 
 

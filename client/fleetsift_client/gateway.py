@@ -202,15 +202,15 @@ def _media_chunks(
             raise GatewayError(grpc.StatusCode.INVALID_ARGUMENT, f"{path} has {size} bytes now, not {media.size}")
         yield ingest_pb2.UploadMediaRequest(media=media, offset=offset)
         file.seek(offset)
-        while chunk := file.read(_chunk_size(pace)):
+        while chunk := file.read(_chunk_size(pace, file.tell() - offset)):
             if pace:
                 pace(len(chunk))
             yield ingest_pb2.UploadMediaRequest(chunk=chunk)
 
 
-def _chunk_size(pace: Pace | None) -> int:
-    """Small under a bandwidth limit, so that the link sees no bursts."""
-    return CHUNK_BYTES // 16 if pace else CHUNK_BYTES
+def _chunk_size(pace: Pace | None, sent: int = CHUNK_BYTES) -> int:
+    """Small under a bandwidth limit, so that the link sees no bursts; and at first, so that a poor link gets some."""
+    return CHUNK_BYTES // 16 if pace or sent < CHUNK_BYTES else CHUNK_BYTES
 
 
 def _open_channel(remote: Remote) -> grpc.Channel:

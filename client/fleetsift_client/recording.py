@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fleetsift_client import disk, feedback, frames
-from fleetsift_client.episode import Episode, Video
+from fleetsift_client.episode import UNFINISHED_TAG, Episode, Video
 from fleetsift_client.errors import FleetsiftError, MalformedEpisode
 from fleetsift_client.feedback import Feedback
 from fleetsift_client.samples import Samples
@@ -32,7 +32,7 @@ class Recording:
     """
 
     def __init__(self, spool: Spool, labels: Episode, samples: Samples) -> None:
-        validate(replace(labels, tags={**labels.tags, frames.UNFINISHED_TAG: ""}))
+        validate(replace(labels, tags={**labels.tags, UNFINISHED_TAG: ""}))
         self.id = labels.id
         self._spool, self._labels, self._samples = spool, labels, samples
         self._state, self._empty, self._pid = "open", True, os.getpid()
@@ -90,7 +90,7 @@ class Recording:
     def abandon(self, cause: str) -> None:
         """Keep what was recorded, marked as unfinished so that it stays out of training."""
         self._check_open()
-        validate(replace(self._labels, tags={frames.UNFINISHED_TAG: cause}))
+        validate(replace(self._labels, tags={UNFINISHED_TAG: cause}))
         self._end("abandoned", frames.unfinished(cause))
         self._close(keep=not self._empty)
 

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
-from fleetsift_client import Calibration, EpisodeFull, FleetsiftError, MalformedEpisode, Recorder, codec, frames, limits
+from fleetsift_client import Calibration, EpisodeFull, FleetsiftError, MalformedEpisode, Recorder, codec, limits
+from fleetsift_client.episode import UNFINISHED_TAG
 from tests.client.helpers import JOINTS, panda, reach, record, spooled, until
 
 
@@ -165,7 +166,7 @@ def test_an_exception_keeps_the_samples_and_marks_them_unfinished(tmp_path):
         raise KeyboardInterrupt
     (kept,) = spooled(tmp_path)
     assert (len(kept.time), kept.success) == (1, False)
-    assert "KeyboardInterrupt" in kept.tags[frames.UNFINISHED_TAG]
+    assert "KeyboardInterrupt" in kept.tags[UNFINISHED_TAG]
 
 
 def test_a_discarded_episode_leaves_nothing(tmp_path):

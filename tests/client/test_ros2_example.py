@@ -7,7 +7,8 @@ import pytest
 from rosbags.typesys import Stores, get_typestore
 
 from examples.ros2_node import Rig
-from fleetsift_client import Recording, frames, limits
+from fleetsift_client import Recording, limits
+from fleetsift_client.episode import UNFINISHED_TAG
 from tests.client.helpers import spooled
 
 ROS = get_typestore(Stores.ROS2_JAZZY)
@@ -69,4 +70,4 @@ def test_an_episode_left_running_is_saved_at_the_limit(rig, tmp_path, monkeypatc
         rig.on_joint_state(joint_state(nanosec, a=1, b=2, grip=3))
     (episode,) = spooled(tmp_path)
     assert len(episode.time) == 3
-    assert "limit of 3 samples" in episode.tags[frames.UNFINISHED_TAG]
+    assert "limit of 3 samples" in episode.tags[UNFINISHED_TAG]

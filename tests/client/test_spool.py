@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from fleetsift_client import Recorder, Spool, SpoolFull, frames, journal, saver
+from fleetsift_client.episode import UNFINISHED_TAG
 from tests.client.helpers import panda, reach, record, robot_program, run_client, spooled, until
 
 
@@ -87,7 +88,7 @@ def test_a_journal_torn_anywhere_gives_the_samples_before_the_tear(tmp_path, mon
         kept = spooled(spool.root)
         assert [episode.series["value"].values.tolist() for episode in kept] == [[0, 1, 2][:samples]] * (samples > 0)
         for episode in kept:
-            assert (episode.success is False) == (frames.UNFINISHED_TAG in episode.tags) == (length < len(whole))
+            assert (episode.success is False) == (UNFINISHED_TAG in episode.tags) == (length < len(whole))
             spool.remove(spool.ready()[0])
 
 
@@ -121,7 +122,7 @@ def test_a_live_recorder_keeps_its_episode_and_a_killed_one_gives_it_up(tmp_path
         (kept,) = spooled(tmp_path)
         assert program.communicate() == ("", "")
     assert (kept.id, kept.success, kept.time.tolist()) == (episode_id, False, list(range(500)))
-    assert frames.UNFINISHED_TAG in kept.tags
+    assert UNFINISHED_TAG in kept.tags
 
 
 def test_recovery_never_takes_an_episode_from_a_recorder_in_the_same_process(tmp_path):

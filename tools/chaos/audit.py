@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from fleetsift_api.v1.curator_pb2 import ListVerdictsRequest
 from fleetsift_client import codec
+from fleetsift_client.episode import UNFINISHED_TAG
 from fleetsift_client.gateway import Gateway, Remote
 from fleetsift_common import curated, keys
 from fleetsift_common.backends import Backends
@@ -82,7 +83,7 @@ def check_bytes(backends, ids, finished, seed):
     for each in received:
         episode, robot = each.episode, int(each.episode.tags["robot"])
         times, joints, video = demonstration(seed, robot, int(episode.tags["index"]))
-        cut = "fleetsift.unfinished" in episode.tags
+        cut = UNFINISHED_TAG in episode.tags
         assert not (cut and episode.id in finished)
         length = len(episode.time) if cut else len(times)
         assert episode.time.tobytes() == times[:length].tobytes()

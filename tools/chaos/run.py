@@ -116,6 +116,7 @@ def _audit(folder, fleet, backends, admin, watcher, episodes, seed):
     stored = audit.check_bytes(backends, verdicts.keys(), done, seed)
     accepted = {episode_id for episode_id, row in verdicts.items() if row["verdict"] == "accepted"}
     assert accepted
+    assert all(verdicts[each.id]["reason"] == "unfinished" for each in stored if each.success is False)
     assert watcher.look_again() == accepted
     assert audit.calm_verdicts(folder / "calm", stored) == verdicts
     return {

@@ -19,6 +19,8 @@ from fleetsift_common.keys import raw_media
 from fleetsift_common.store import Entry, Store
 
 VERSION = 1
+_LARGEST_BYTES = 2 << 20
+"""Twice what Kafka takes by default. Parsing a record can take twenty times its size."""
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -46,6 +48,8 @@ def encode(uploader: str, content: pb.Episode | pb.Media) -> bytes:
 
 def parse(data: bytes) -> pb.Record:
     """The envelope alone."""
+    if len(data) > _LARGEST_BYTES:
+        raise MalformedEpisode(f"record: over {_LARGEST_BYTES} bytes; put the episode in the bucket, as episode_media")
     try:
         record = pb.Record.FromString(data)
     except DecodeError:
@@ -75,7 +79,7 @@ def glimpse(data: bytes, store: Store) -> tuple[pb.Record, pb.Episode]:
     """A record and its episode, unchecked. What cannot be read of them is left empty."""
     record = pb.Record()
     with suppress(DecodeError, MalformedEpisode, MissingMedia):
-        record.ParseFromString(data)
+        record.ParseFromString(data if len(data) <= _LARGEST_BYTES else b"")
         if record.HasField("episode_media"):
             return record, _fetch(record, store)
     return record, record.episode

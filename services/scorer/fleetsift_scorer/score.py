@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from fleetsift_client.episode import JOINTS, POSITION, Array, Episode, Series
+from fleetsift_client.episode import JOINTS, POSITION, UNFINISHED_TAG, Array, Episode, Series
 from fleetsift_common.scores import Problem, Score, Trace
 from fleetsift_scorer import problems
 from fleetsift_scorer.batch import MOST_VALUES, Batch, Frames
@@ -41,6 +41,11 @@ class LocalScorer:
         scores = [Score(*self._identity(episode.robot)) for episode in episodes]
         with np.errstate(all="ignore"):
             self._score(list(zip(episodes, scores, strict=True)))
+        for episode, score in zip(episodes, scores, strict=True):
+            if UNFINISHED_TAG in episode.tags:
+                score.problems.insert(
+                    0, Problem("unfinished", f"the recording was cut off: {episode.tags[UNFINISHED_TAG]}")
+                )
         return scores
 
     def trace(self, episode: Episode) -> Trace | None:

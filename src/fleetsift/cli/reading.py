@@ -1,14 +1,13 @@
 """The paths and options of every command that reads recordings."""
 
-import inspect
 import sys
-from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fleetsift.cli.options import Command, option_group
 from fleetsift.cli.terminal import note
 
 if TYPE_CHECKING:
@@ -41,18 +40,16 @@ def _open_reader(
     return Reader(paths, options, note, require_episodes=True)
 
 
-def reads_episodes(command: Callable[..., None]) -> Callable[..., None]:
+def reads_episodes(command: Command) -> Command:
     """Replace the command's `reader` parameter with PATH... and the reading options.
 
     The command does its work on what can be read. Each file that cannot is then named, and the exit status is 1.
     """
-    reading = inspect.signature(_open_reader).parameters
 
     @wraps(command)
-    def run(**arguments: Any) -> None:
+    def run(reader: "Reader", **arguments: Any) -> None:
         from fleetsift.formats.read import NoEpisodes
 
-        reader = _open_reader(**{name: arguments.pop(name) for name in reading})
         try:
             command(reader=reader, **arguments)
         except NoEpisodes:
@@ -64,17 +61,7 @@ def reads_episodes(command: Callable[..., None]) -> Callable[..., None]:
         if reader.errors:
             raise typer.Exit(1)
 
-    parameters = [*_own_parameters(command), *reading.values()]
-    keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in parameters]
-    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
-
-
-def _own_parameters(command: Callable[..., None]) -> list[inspect.Parameter]:
-    """Commands import Reader only for type checking, so its name stands for nothing here."""
-    signature = inspect.signature(command, eval_str=True, locals={"Reader": object})
-    return [parameter for name, parameter in signature.parameters.items() if name != "reader"]
+    return option_group("reader", _open_reader)(run)
 
 
 class _NoPandas:

@@ -26,4 +26,4 @@ def hourly_intake(database: Database, since: datetime) -> list[Intake]:
     query = sa.select(*groups, sa.func.max(episodes.c.received_at), *counts).where(episodes.c.received_at >= since)
     with database.reading() as connection:
         rows = connection.execute(query.group_by(*groups, hour)).all()
-    return [Intake(robot_id or ("" if uploader == LOCAL else uploader), *rest) for robot_id, uploader, *rest in rows]
+    return [Intake(row.robot_id or ("" if row.uploader == LOCAL else row.uploader), *row[2:]) for row in rows]

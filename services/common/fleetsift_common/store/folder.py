@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from fleetsift_client.disk import make_folder, sync
 from fleetsift_common.errors import Missing, Unavailable, unavailable_on
 from fleetsift_common.store.base import BLOCK_BYTES, Entry, Store
 
@@ -62,7 +63,7 @@ class FolderStore(Store):
 
     def create(self) -> None:
         with unavailable_on("bucket", OSError):
-            _make_folder(self._root)
+            make_folder(self._root)
 
     def check(self) -> None:
         if not self._root.is_dir():
@@ -87,28 +88,13 @@ class FolderStore(Store):
         path = self._path(key)
         draft = path.with_name(_UNFINISHED + uuid.uuid4().hex)
         with unavailable_on("bucket", OSError):
-            _make_folder(path.parent)
+            make_folder(path.parent)
             try:
                 yield draft
                 draft.replace(path)
             finally:
                 draft.unlink(missing_ok=True)
-            _sync(path.parent)
-
-
-def _make_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        _make_folder(folder.parent)
-        folder.mkdir(exist_ok=True)
-        _sync(folder.parent)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+            sync(path.parent)
 
 
 def _remove_if_empty(folder: Path) -> bool:

@@ -23,6 +23,7 @@ _SKILLS = (
 _REMEDIES = {
     "failed": "It was marked as failed: record it again.",
     "cut_short": "It is far shorter than the others: record the whole task before stopping.",
+    "unfinished": "The recording was cut off before it was finished: record it again.",
     "too_short": "It is too short to score: record the whole task before stopping.",
     "too_long": "It is too long to score: record each attempt as an episode of its own.",
     "no_motion": "The arm did not move: check that the right robot is being recorded.",

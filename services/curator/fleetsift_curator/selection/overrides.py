@@ -18,8 +18,8 @@ from fleetsift_common.spreadsheet import unescape
 from fleetsift_curator.selection import columns
 from fleetsift_curator.selection.columns import Ints
 
-KEEPABLE = frozenset({"cut_short", "gap", "frozen", "jump", "out_of_limits", "no_motion"})
-"""Defects that rest on a threshold, which a person may know better. With any other, the data cannot be trained on."""
+KEEPABLE = frozenset({"cut_short", "gap", "frozen", "jump", "out_of_limits", "no_motion", "unfinished"})
+"""Defects about which a person may know better. With any other, the data cannot be trained on."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The defects of one episode. docs/metrics.md gives the rules; each constant is part of one."""
+"""The defects of one episode. docs/method.md gives the rules; each constant is part of one."""
 
 from fleetsift_client.episode import Array
 from fleetsift_scorer.kernel.jit import Record, step

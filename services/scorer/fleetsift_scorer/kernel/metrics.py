@@ -1,4 +1,4 @@
-"""The formulas of docs/metrics.md, for each episode of a batch. An episode has at least four frames.
+"""The formulas of docs/method.md, for each episode of a batch. An episode has at least four frames.
 
 Each works out its term for every frame into the row `terms`, in loops that vectorise, and then adds the terms up.
 """
