@@ -51,11 +51,13 @@ def curating(folder):
 
 
 def filmed(folder, task, count):
-    """One 640x480 video, made up to 20 MB with a box of random bytes so that each episode's file is its own."""
+    """A noisy 640x480 video, made up to 20 MB with a box of random bytes so that each episode's file is its own."""
     source = folder / "source.mp4"
     if not source.exists():
-        scene = np.random.default_rng(0).integers(0, 255, (60, 80, 3), np.uint8).repeat(8, 0).repeat(8, 1)
-        encode_frames((np.roll(scene, frame, 1) for frame in range(FRAMES)), RATE, source)
+        rng = np.random.default_rng(0)
+        scene = rng.integers(0, 225, (60, 80, 3), np.uint8).repeat(8, 0).repeat(8, 1)
+        frames = (np.roll(scene, frame, 1) + rng.integers(0, 30, (480, 640, 1), np.uint8) for frame in range(FRAMES))
+        encode_frames(frames, RATE, source)
     spare = VIDEO_BYTES - source.stat().st_size
     for number in range(count):
         path = folder / "video.mp4"
@@ -102,6 +104,7 @@ def pulling(folder, minio):
     )
     for label, seconds in (("Python API, verified", fetch_s), ("pull to LeRobot, whole process", many[0])):
         print(f"  {label}: {megabytes / seconds:.0f} MB/s; {plain_s / seconds:.2f}x")
+    print(f"  pull's CPU time: {few[1]:.1f} s for {VIDEOS // 10} videos, {many[1]:.1f} s for {VIDEOS}")
     print(
         f"pull, peak memory: {few[2]:.0f} MB for {megabytes / 10:.0f} MB of video, {many[2]:.0f} MB for ten times that"
     )

@@ -1,7 +1,7 @@
 """`fleetsift curate`: score, select and export in one step."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fleetsift.datasets.options import ExportOptions
     from fleetsift.formats.read import Reader
 
-_VERDICTS, _DATASET = _OUTPUTS = ("verdicts.csv", "dataset")
+_VERDICTS, _REPORT, _DATASET = _OUTPUTS = ("verdicts.csv", "report.html", "dataset")
 
 
 @reads_episodes
@@ -30,14 +30,17 @@ def command(
     discard: DiscardOption = None,
     overrides: OverridesOption = None,
     raw: Annotated[bool, typer.Option("--raw", help="Score the samples without trimming or filtering.")] = False,
+    evaluate: Annotated[bool, typer.Option("--evaluate", help="Add the result of `evaluate` to the report.")] = False,
 ) -> None:
-    """Score recordings, and write the verdicts and a dataset of the best."""
+    """Score recordings, and write the verdicts, a report and a dataset of the best."""
     from fleetsift.datasets import destination
+    from fleetsift.report import Held, write_report
     from fleetsift.scoring import score_episodes
     from fleetsift.tables import write_table
     from fleetsift_curator.selection.overrides import read_overrides
     from fleetsift_curator.selection.policy import load_policy
     from fleetsift_curator.selection.select import select
+    from fleetsift_scorer.score import LocalScorer
 
     if raw and export.trim_idle:
         raise FleetsiftError("--raw does not look for idle ends, so it cannot go with --trim-idle")
@@ -45,13 +48,30 @@ def command(
     destination.check_claimable(out, _OUTPUTS)
     destination.check_replaceable(out / _DATASET)
     rules, decided = load_policy(policy, discard), read_overrides(overrides) if overrides else {}
-    verdicts = select(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles, raw), rules, decided)
+    held = Held(reader)
+    verdicts = select(score_episodes(progress(held.passing(), "Scoring"), reader.profiles, raw), rules, decided)
     note_unmatched(verdicts, decided)
     destination.claim(out, _OUTPUTS)
     write_table(verdicts, out / _VERDICTS)
     print_summary(verdicts)
     print(plain(f"Wrote {len(verdicts):,} verdict{'s' * (len(verdicts) != 1)} to {out / _VERDICTS}"))
-    _write_dataset(reader, verdicts, out / _DATASET, export)
+    evaluation = _evaluate(reader, verdicts) if evaluate else None
+    write_report(out / _REPORT, verdicts, rules, decided, held.load, LocalScorer(reader.profiles, raw=raw), evaluation)
+    try:
+        _write_dataset(reader, verdicts, out / _DATASET, export)
+    finally:
+        print(plain(f"To see why each episode was kept or dropped, open {out / _REPORT}"))
+
+
+def _evaluate(reader: "Reader", verdicts: "pa.Table") -> dict[str, Any]:
+    from fleetsift.evaluate import evaluate
+
+    result = evaluate(
+        reader.episodes(), verdicts, reader.profiles, None, lambda work, name: progress(work, name, len(work))
+    )
+    for cohort in result["cohorts"]:
+        print(plain(f"{cohort['task']} on {cohort['robot']}: {cohort['conclusion']['text']}"))
+    return result
 
 
 def _write_dataset(reader: "Reader", verdicts: "pa.Table", folder: Path, export: "ExportOptions") -> None:
