@@ -39,7 +39,7 @@ def find_stops(paths: Sequence[Array]) -> Array:
         [first + speed[first : last + 1].argmin() for first, last in own[spans]]
         for speed, own in zip(speeds, frames, strict=True)
     ]
-    return np.array(stops, dtype=float) / (FRAMES - 1)
+    return np.asarray(np.divide(stops, FRAMES - 1))
 
 
 def _valleys(speed: Array, covered: Array) -> Array:
