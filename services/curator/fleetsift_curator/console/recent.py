@@ -34,7 +34,7 @@ class Recent(Generic[T]):
     def get(self, key: Hashable, basis: object, derive: Callable[[], T]) -> tuple[T, bool]:
         """The value, and whether it is stale: from an older `basis`, because the new one is not ready."""
         with self._lock:
-            slot = self._slots[key] = self._slots.pop(key, None) or _Slot()
+            slot = self._slots[key] = self._slots.pop(key, _Slot())
             if len(self._slots) > self._size:
                 del self._slots[next(iter(self._slots))]
             if (done := slot.done) and (done[0] == basis or time.monotonic() < slot.rest_until):

@@ -93,7 +93,9 @@ class Sources:
         def read() -> list[Arrivals]:
             cohort_of = {task.id: cohort for cohort, tasks in cohorts.items() for task in tasks}
             found = hourly_intake(self.backends.database, since)
-            return [Arrivals(robot, cohort_of[task], *rest) for robot, task, *rest in found if task in cohort_of]
+            return [
+                Arrivals(row.robot_id, cohort_of[row.task_id], *row[2:]) for row in found if row.task_id in cohort_of
+            ]
 
         return self._arrivals.get("", (cohorts, since), read)[0]
 

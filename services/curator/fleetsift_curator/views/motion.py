@@ -28,13 +28,14 @@ class Motion:
 
 def motion_charts(motion: Motion, best: Sequence[Trace], points: int) -> dict[str, Json | None]:
     """Each line has at most `points`. A chart is None where there is nothing to draw."""
-    trace = motion.trace if motion.trace and len(motion.trace.time) > 3 else None
     with np.errstate(all="ignore"):
-        speed, readings = trace and _speed(trace, motion.problems, points), _readings(motion, points)
-        if speed and readings:
-            speed["layout"]["xaxis"]["range"] = readings["layout"]["xaxis"]["range"]
-        path, spectrum = trace and _path(trace, best, points), trace and _spectrum(trace, best[:1], points)
-    return {"path": path, "speed": speed, "readings": readings, "spectrum": spectrum}
+        readings, trace = _readings(motion, points), motion.trace
+        if trace is None or len(trace.time) < 4:
+            return {"path": None, "speed": None, "readings": readings, "spectrum": None}
+        path, speed = _path(trace, best, points), _speed(trace, motion.problems, points)
+        if readings:
+            speed["layout"]["xaxis"] = readings["layout"]["xaxis"]
+        return {"path": path, "speed": speed, "readings": readings, "spectrum": _spectrum(trace, best[:1], points)}
 
 
 def _thinned(count: int, points: int) -> Array:
@@ -117,9 +118,9 @@ def _over_time(
         for line, name in zip(lines[:_MOST_LINES], names, strict=False)
     ]
     marks = [marker_line(at, label, "--invalid", row) for row, (at, label) in enumerate(timed)]
-    marked = {"shapes": [shape for shape, _ in marks], "annotations": [label for _, label in marks]}
+    marked: Json = {"shapes": [shape for shape, _ in marks], "annotations": [label for _, label in marks]}
     ends = numbers([np.fmin.reduce(time), np.fmax.reduce(time)], 3)
-    axes = {"xaxis": axis("Time (s)", range=ends), "yaxis": axis(title), "margin": {"l": 60}}
+    axes: Json = {"xaxis": axis("Time (s)", range=ends), "yaxis": axis(title), "margin": {"l": 60}}
     return chart(data, 280 if len(data) > 2 else 190, hovermode="x unified", **axes, **marked)
 
 

@@ -194,5 +194,5 @@ def _consistency_chart(sets: pa.Table, spreads: Floats) -> Json | None:
     ]
     typical = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
     shapes = [typical | {"line": {"color": "--ink", "width": 1, "dash": "dash"}}]
-    axes = {"xaxis": _set_axis(len(sets)), "yaxis": axis("Times a typical set's range")}
+    axes: Json = {"xaxis": _set_axis(len(sets)), "yaxis": axis("Times a typical set's range")}
     return chart(bars, 260, barmode="overlay", showlegend=True, shapes=shapes, **axes)

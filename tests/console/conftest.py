@@ -1,0 +1,81 @@
+import av
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from fleetsift_client.episode import Video
+from tests.console.fleet import hostile_cohort, mixed_fleet, visitor
+from tests.gateway.samples import store
+from tests.gateways import backends_of
+from tools.browser import chromium, find_chromium
+from tools.gateways import Embedded
+
+_TIMEOUT_MS = 60_000
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not find_chromium():
+        pytest.skip("there is no chromium on PATH")
+    expect.set_options(_TIMEOUT_MS)
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """Any error in the page, and any request to another host, fails the test. `page.errors` has them so far."""
+    with browser.new_context() as context:
+        context.set_default_timeout(_TIMEOUT_MS)
+        page, errors = context.new_page(), []
+        own = ("http://127.0.0.1:", "file:", "data:")
+        page.errors = errors
+        page.on("console", lambda message: message.type == "error" and errors.append(message.text))
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("request", lambda request: request.url.startswith(own) or errors.append(request.url))
+        yield page
+        assert errors == []
+
+
+@pytest.fixture(scope="package")
+def episodes(tmp_path_factory):
+    """The first has a video."""
+    path, found = tmp_path_factory.mktemp("video") / "wrist.webm", mixed_fleet()
+    with av.open(path, "w") as file:
+        stream = file.add_stream("libvpx-vp9", 10, width=64, height=48)
+        for shade in range(10):
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(np.full((48, 64, 3), 20 * shade, np.uint8), "rgb24")))
+        file.mux(stream.encode())
+    found[0].videos = {"wrist": Video.from_file(path)}
+    return found
+
+
+@pytest.fixture(scope="package")
+def gateway(tmp_path_factory, episodes):
+    """A test that changes anything uses a task of its own."""
+    env = {"FLEETSIFT_RELEASE_INTERVAL_S": "0", "FLEETSIFT_CONSOLE_HOSTS": "Sift.example, other.example"}
+    with Embedded(tmp_path_factory.mktemp("console"), env) as running:
+        with backends_of(running) as backends:
+            store(backends, episodes + hostile_cohort())
+        yield running
+
+
+@pytest.fixture
+def backends(gateway):
+    with backends_of(gateway) as opened:
+        yield opened
+
+
+@pytest.fixture
+def client(gateway):
+    with visitor(gateway) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="package")
+def locked(tmp_path_factory):
+    """Two replicas on one catalog, which demand a sign-in and have no episodes."""
+    env = {"FLEETSIFT_REQUIRE_TOKENS": "1", "FLEETSIFT_TOKEN_REFRESH_S": "0.2", "FLEETSIFT_WORKERS": "0"}
+    folder = tmp_path_factory.mktemp
+    with Embedded(folder("first"), env) as first, Embedded(folder("second"), first.env) as second:
+        yield first, second

@@ -1,0 +1,157 @@
+"""The console, as a person uses it."""
+
+import shlex
+
+import pyarrow.parquet as pq
+from playwright.sync_api import expect
+
+from fleetsift_common.keys import Cohort
+from fleetsift_curator.views.links import cohort_path
+from tests.console.fleet import COHORT, HOSTILE, column, fits, follow, has_no_planted_markup, with_defect
+from tests.gateway.samples import reach, store
+from tests.gateways import backends_of
+from tools.browser import settle
+
+
+def test_every_view_is_reached_by_links_and_fits_a_phone(page, gateway, episodes):
+    page.set_viewport_size({"width": 380, "height": 800})
+    page.goto(gateway.url)
+    settle(page)
+    for link, charts, words in (
+        ("simulated-reach", 4, "Inconsistent ("),
+        ("Operators", 0, "3 operators"),
+        ("sim-operator-02", 2, "times that of the best episodes"),
+        ("List them", 0, "1 to 50 of 60"),
+        ("Releases", 0, "No releases yet"),
+        ("Fleet", 1, "sim-robot-03"),
+    ):
+        follow(page, link)
+        expect(page.locator("main")).to_contain_text(words)
+        assert page.locator(".chart .svg-container").count() == charts
+        assert fits(page), link
+    page.go_back()
+    expect(page.locator("main")).to_contain_text("No releases yet")
+
+
+def test_an_episode_shows_its_path_its_video_and_its_defect(page, gateway, episodes):
+    page.goto(f"{gateway.url}/episode?id={episodes[0].id}")
+    settle(page)
+    expect(page.locator(".sentence")).to_contain_text("Ranked")
+    expect(page.locator(".chart canvas").first).to_be_visible()
+    expect(page.locator("#spectrum .scatterlayer .trace")).to_have_count(2)
+    expect(page.locator("video")).to_have_js_property("videoWidth", 64)
+    page.evaluate("address => visit(address)", f"/episode?id={with_defect(episodes, 'not_finite').id}")
+    settle(page)
+    expect(page.locator("#over-time .annotation")).to_have_text("Missing readings")
+    expect(page.get_by_role("button", name="Keep")).to_have_count(0)
+
+
+def test_the_list_sorts_filters_and_turns_pages(page, gateway):
+    page.goto(f"{gateway.url}{COHORT}/episodes")
+    follow(page, "Next")
+    expect(page.locator("#count")).to_have_text("51 to 100 of 180")
+    follow(page, "Motion")
+    seconds = [float(cell.split()[0]) for cell in column(page, 4)]
+    assert seconds == sorted(seconds)
+    page.get_by_label("Search").press_sequentially("OPERATOR-0")
+    page.wait_for_url("**q=OPERATOR-0&*")
+    page.keyboard.type("2")
+    expect(page.locator("#count")).to_have_text("1 to 50 of 60")
+    page.get_by_label("Verdict").select_option("rejected")
+    page.wait_for_url("**verdict=rejected*")
+    assert set(zip(column(page, 2), column(page, 6), strict=True)) == {("sim-operator-02", "rejected")}
+    page.get_by_label("Search").fill("nobody")
+    expect(page.get_by_text("No episode matches")).to_be_visible()
+
+
+def test_the_slider_previews_and_changes_nothing(page, gateway, backends, client):
+    store(backends, [reach(number, id=f"slide-{number}", task="slide") for number in range(20)])
+    page.goto(f"{gateway.url}/cohorts/slide/sawyer")
+    settle(page)
+    kept = "document.querySelector('.chart').data[0].y.reduce((a, b) => a + b)"
+    assert page.evaluate(kept) == 12
+    page.locator("#discard").focus()
+    for _ in range(7):
+        page.keyboard.press("ArrowRight")
+    expect(page.locator("#preview [data-step]:visible")).to_contain_text("Accepts 5 episodes, 7 fewer than now")
+    assert page.evaluate(kept) == 5
+    blue = page.locator("#coverage .chart").first.locator(".point[style*='fill: rgb(47, 122, 209)']")
+    expect(blue).to_have_count(5)
+    assert client.get("/cohorts/slide/sawyer/verdicts.csv").text.count('"accepted"') == 12
+
+
+def test_decisions_by_keyboard_reach_a_pulled_release(page, gateway, backends, fleetsift, tmp_path):
+    store(backends, [reach(number, id=f"keys-{number:02}", task="by keys") for number in range(20)])
+    page.goto(gateway.url + cohort_path(Cohort("by keys", "sawyer")))
+    follow(page, "Releases")
+    page.get_by_role("button", name="Publish now").click()
+    expect(page.locator("#release h2")).to_have_text("Release 1")
+    before = set(
+        pq.read_table(next(gateway.data_dir.glob("bucket/curated/by-keys*/*/releases/1/*.parquet")))[
+            "episode_id"
+        ].to_pylist()
+    )
+
+    def press(key, then):
+        page.keyboard.press(key)
+        expect(page.locator("main")).to_contain_text(then)
+        return page.locator("[data-title]").inner_text()
+
+    follow(page, "Review")
+    last_kept = page.locator("[data-title]").inner_text()
+    expect(page.locator(".sentence")).to_contain_text("Ranked 12 of 20")
+    page.get_by_label("Your name").fill("tester")
+    page.keyboard.press("Escape")
+    page.keyboard.press("n")
+    page.keyboard.type("knocked the cup")
+    page.keyboard.press("Enter")
+    first_dropped = press("d", "Ranked 13 of 20")
+    slip = press("k", "3 of 20 nearest")
+    press("d", "4 of 20 nearest")
+    assert press("z", "Undone by tester") == slip
+
+    follow(page, "Releases")
+    page.get_by_role("button", name="Publish now").click()
+    expect(page.locator("#added a")).to_have_text([first_dropped])
+    expect(page.locator("#removed a")).to_have_text([last_kept])
+    _, *words = shlex.split(page.locator("#release pre").inner_text())
+    fleetsift(*words, "--format", "parquet", cwd=tmp_path)
+    pulled = set(pq.read_table(tmp_path / words[-1] / "manifest.parquet")["episode_id"].to_pylist())
+    assert (pulled - before, before - pulled) == ({first_dropped}, {last_kept})
+    (entry,) = backends.overrides.of_episode(last_kept)
+    assert (entry.decision, entry.note, entry.author) == ("drop", "knocked the cup", "tester")
+
+
+def test_names_stay_text_in_every_view(page, gateway):
+    page.goto(gateway.url)
+    for link in (HOSTILE, "Operators", HOSTILE, "List them", "Releases", "Review"):
+        settle(page)
+        assert has_no_planted_markup(page)
+        follow(page, link)
+        expect(page.locator("h1")).to_have_text(f"{HOSTILE} on {HOSTILE}")
+    assert has_no_planted_markup(page)
+    expect(page.locator("#over-time .legendtext").first).to_have_text(HOSTILE)
+
+
+def test_a_note_is_not_lost_when_the_gateway_is_away(page, gateway, episodes):
+    page.goto(f"{gateway.url}/episode?id={with_defect(episodes, 'no_motion').id}")
+    settle(page)
+    page.get_by_label("Note").fill("a long thought")
+    page.context.set_offline(True)
+    page.get_by_role("button", name="Keep").click()
+    expect(page.locator("#trouble")).to_have_text("That may not have been saved. The gateway cannot be reached.")
+    expect(page.get_by_label("Note")).to_have_value("a long thought")
+    assert "ERR_INTERNET_DISCONNECTED" in page.errors.pop()
+
+
+def test_signing_in_and_out_of_an_empty_gateway(page, locked):
+    with backends_of(locked[0]) as backends:
+        token = backends.tokens.create("browser", admin=True)
+    page.goto(locked[0].url)
+    page.get_by_label("Your admin token").fill(token)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("No episodes yet")).to_be_visible()
+    assert page.evaluate("document.cookie") == ""
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.locator("h1")).to_have_text("Sign in")
+    assert page.context.cookies() == []

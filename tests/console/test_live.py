@@ -1,0 +1,112 @@
+"""The console and `fleetsift review` against a catalog that changes."""
+
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import sqlalchemy as sa
+
+from fleetsift_common.backends import Backends
+from fleetsift_common.catalog import schema
+from fleetsift_common.catalog.intake import hourly_intake
+from fleetsift_common.errors import Unavailable
+from fleetsift_curator.console.recent import Recent
+from tests.console.fleet import with_defect
+from tests.gateway.samples import reach, store
+from tests.gateways import settings_of
+from tools.process import wait_until
+
+
+def backdate(backends, episode_id, at):
+    with backends.database.writing() as connection:
+        connection.execute(sa.update(schema.episodes).where(schema.episodes.c.id == episode_id).values(received_at=at))
+
+
+def shows(client, path, words):
+    return wait_until(lambda: words in (text := client.get(path).text) and text, words, 60)
+
+
+def test_every_defect_has_a_page_with_its_reason(client, episodes):
+    defects = {each.tags["defect"] for each in episodes} - {""}
+    assert len(defects) > 8
+    for code in defects:
+        text = client.get(f"/episode?id={with_defect(episodes, code).id}").raise_for_status().text
+        assert f"card verdict {'rejected' if code == 'failed' else 'invalid'}" in text
+        assert "cannot be shown" not in text
+
+
+def test_every_view_works_for_a_cohort_with_one_episode_or_none_valid(client, backends):
+    still = replace(reach(0, id="still", task="still"), series={})
+    store(backends, [reach(0, id="alone", task="alone"), still])
+    for task in ("alone", "still"):
+        for tab in ("/episodes", "/operators", "/operator", "/review", "/releases", ""):
+            text = client.get(f"/cohorts/{task}/sawyer{tab}", follow_redirects=True).raise_for_status().text
+        assert "Nothing is ranked yet" in text
+        client.get(f"/episode?id={task}").raise_for_status()
+
+
+def test_the_verdict_can_be_read_while_its_recording_cannot(client, backends):
+    ((stored,), _) = store(backends, [reach(0, id="unread", task="unread")])
+    backends.store.delete(stored.place.pack)
+    text = client.get("/episode?id=unread").text
+    assert "Its motion cannot be shown" in text
+    assert "Ranking needs 10 valid episodes" in text
+
+
+def test_a_robot_that_goes_quiet_is_named(client, backends):
+    store(backends, [reach(0, id="old", task="quiet", robot_id="sleeper")])
+    backdate(backends, "old", datetime.now(UTC) - timedelta(days=3))
+    store(backends, [reach(1, id="new", task="quiet", robot_id="worker")])
+    rows = shows(client, "/", ">worker<").split("<tr>")
+    assert [">sleeper<" in row and "3 days ago" in row for row in rows if "Gone quiet" in row] == [True]
+
+
+@pytest.mark.parametrize("catalog", ["sqlite", "postgres"])
+def test_intake_is_counted_by_robot_and_hour(catalog, request, tmp_path):
+    env = request.getfixturevalue("postgres").settings("intake") if catalog == "postgres" else {}
+    noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
+    with Backends(settings_of(env | {"FLEETSIFT_DATA_DIR": tmp_path})) as backends:
+        backends.set_up()
+        for number, minutes in enumerate((-600, 1, 59, 61)):
+            episode = reach(number, robot_id="arm")
+            store(backends, [replace(episode, series={}) if number == 1 else episode])
+            backdate(backends, episode.id, noon + timedelta(minutes=minutes))
+        found = sorted((each.last, each.episodes, each.defective) for each in hourly_intake(backends.database, noon))
+    assert found == [(noon + timedelta(minutes=59), 2, 1), (noon + timedelta(minutes=61), 1, 0)]
+
+
+def test_a_slow_selection_keeps_no_page_waiting():
+    cache, finish = Recent(1), threading.Event()
+    assert cache.get("key", 1, lambda: "old") == ("old", False)
+    assert cache.get("key", 2, lambda: finish.wait() and "new") == ("old", True)
+    assert cache.get("key", 2, lambda: "never run") == ("old", True)
+    finish.set()
+    wait_until(lambda: cache.get("key", 2, lambda: "never run") == ("new", False), "the new value", 30)
+
+
+def test_a_failure_is_not_hidden_behind_an_old_value():
+    def fail():
+        raise Unavailable("catalog", "down")
+
+    cache = Recent(1)
+    cache.get("key", 1, lambda: "old")
+    with pytest.raises(Unavailable):
+        wait_until(lambda: not cache.get("key", 2, fail), "the failure", 30)
+
+
+def test_the_review_command_decides_and_undoes(fleetsift, gateway, client, backends):
+    store(backends, [reach(number, id=f"told-{number}", task="told") for number in range(2)])
+    fleetsift(
+        "review", "drop", "told-0", "told-1", "--note", "wrong cup", "--author", "tester", "--to", gateway.address
+    )
+    fleetsift("review", "undo", "told-1", "--to", gateway.address)
+    store(backends, [reach(number, id=f"told-{number}", task="told") for number in range(2, 20)])
+    overruled = client.get("/cohorts/told/sawyer/verdicts.csv?reason=override").text.splitlines()[1:]
+    assert [("told-0" in row, "Dropped by tester" in row, "wrong cup" in row) for row in overruled] == [(True,) * 3]
+
+
+def test_the_review_command_changes_nothing_unless_it_can_do_all(fleetsift, gateway, backends, episodes):
+    for other, cause in (("absent", "no episode absent"), (with_defect(episodes, "duplicate").id, "defect duplicate")):
+        assert cause in fleetsift("review", "keep", episodes[1].id, other, "--to", gateway.address, ok=False).stderr
+    assert backends.overrides.of_episode(episodes[1].id) == []

@@ -1,0 +1,118 @@
+"""The report, from `fleetsift curate` and opened offline."""
+
+import csv
+import html
+from dataclasses import replace
+
+import pytest
+from playwright.sync_api import expect
+
+from fleetsift.formats.read import Reader
+from fleetsift.report import Held, held, write_report
+from fleetsift.simulate import simulate_fleet
+from fleetsift_curator.selection.policy import Policy
+from fleetsift_curator.selection.select import select
+from tests.console.fleet import HOSTILE, column, fits, follow, has_no_planted_markup, hostile_cohort, scores_of
+from tests.gateway.samples import SCORER, reach
+from tools.browser import settle
+
+
+def report_of(episodes, out):
+    verdicts, by_id = select(scores_of(episodes), Policy()), {each.id: each for each in episodes}
+    write_report(out, verdicts, Policy(), {}, lambda ids: [by_id[each] for each in ids], SCORER)
+    return verdicts
+
+
+def open_offline(page, path):
+    page.context.set_offline(True)
+    page.goto(path.as_uri())
+    settle(page)
+
+
+@pytest.fixture(scope="module")
+def curated(fleetsift, tmp_path_factory):
+    """The output folder, with one episode dropped by a file of overrides."""
+    folder = tmp_path_factory.mktemp("curated")
+    fleetsift("simulate", "--out", folder / "in", "--episodes", 60, "--operators", 2)
+    first = next(Reader([folder / "in"]).episodes())
+    (folder / "overrides.csv").write_text(f"episode_id,decision,note\n{first.id},drop,knocked the cup\n")
+    options = ("--format", "parquet", "--overrides", folder / "overrides.csv", "--evaluate")
+    assert (
+        str(folder / "out/report.html") in fleetsift("curate", folder / "in", "--out", folder / "out", *options).stdout
+    )
+    return folder / "out"
+
+
+def test_every_view_of_the_report_works_offline(page, curated):
+    with (curated / "verdicts.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    page.set_viewport_size({"width": 380, "height": 800})
+    open_offline(page, curated / "report.html")
+    follow(page, "simulated-reach")
+    accepted = sum(row["verdict"] == "accepted" for row in rows)
+    expect(page.locator("#preview [data-step]:visible")).to_contain_text(f"Accepts {accepted} episodes:")
+    page.locator("#discard").fill("2")
+    expect(page.locator("#preview [data-step]:visible")).to_contain_text("--discard 0.1")
+    follow(page, "Overruled")
+    expect(page.locator("#count")).to_have_text("1 to 1 of 1")
+    follow(page, column(page, 1)[0])
+    expect(page.locator(".sentence")).to_have_text("Dropped by a person: knocked the cup")
+    assert page.locator(".chart .svg-container").count() == 4
+    assert fits(page)
+    follow(page, "sim-operator-01")
+    expect(page.locator("#practice")).to_contain_text("Too early to say")
+    follow(page, "Operators")
+    expect(page.locator("#operators tbody tr")).to_have_count(2)
+    page.get_by_role("link", name="Evaluation").click()
+    expect(page.get_by_role("heading", name="Learners by training set")).to_be_visible()
+    settle(page)
+    assert page.locator(".chart .svg-container").count() == 3
+    assert fits(page)
+
+
+def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, gateway, episodes, tmp_path):
+    report_of(episodes + hostile_cohort(), tmp_path / "report.html")
+    report, path = (tmp_path / "report.html").as_uri(), "/cohorts/simulated-reach/panda/episodes"
+    queries = ("page=2", "sort=standing", "q=GOAL-2&sort=-started_at", "verdict=rejected&sort=source", "reason=gap")
+    shown = {}
+    for base in (gateway.url, f"{report}#"):
+        for query in queries:
+            page.goto(f"{base}{path}?{query}")
+            settle(page)
+            assert shown.setdefault(query, column(page, 1)) == column(page, 1) != []
+    page.get_by_label("Reason").select_option("")
+    page.get_by_label("Search").fill("operator-03")
+    follow(page, "Next")
+    expect(page.locator("#count")).to_have_text("51 to 60 of 60")
+
+    follow(page, "Fleet")
+    for link in (HOSTILE, "Operators", HOSTILE, "List them"):
+        follow(page, link)
+        assert has_no_planted_markup(page)
+    assert set(column(page, 2)) == {HOSTILE}
+
+
+def test_5000_episodes_take_under_10_mb_and_each_has_its_reason(tmp_path):
+    verdicts = report_of(list(simulate_fleet(5000, operators=60)), tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 10_000_000
+    rows = [line for line in (tmp_path / "report.html").read_text().splitlines() if "data-also=" in line]
+    listed = {line.split('data-also="')[1].split()[0]: html.unescape(line.rpartition("<td>")[2]) for line in rows}
+    assert listed == dict(zip(verdicts["episode_id"].to_pylist(), verdicts["detail"].to_pylist(), strict=True))
+
+
+def test_cohorts_too_many_to_chart_are_still_listed_and_no_link_is_dead(tmp_path):
+    episodes = [reach(number, task=f"task-{number % 30}") for number in range(60)]
+    report_of([*episodes, replace(reach(99), series={}, task="", robot="")], tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text().split("<script>")[0]
+    assert text.count("data-also=") == 61
+    pages = {part.split('"')[0] for part in text.split('data-page="')[1:]}
+    links = {part.split('"')[0] for part in text.split('href="#')[1:]}
+    assert {link for link in links if link not in pages and link.split("?")[0] not in pages} == set()
+    assert 'href=""' not in text
+
+
+def test_episodes_too_large_to_hold_are_read_again(curated, monkeypatch):
+    monkeypatch.setattr(held, "_MOST_BYTES", 50_000)
+    keeper = Held(Reader([curated.parent / "in"]))
+    ids = [each.id for each in keeper.passing()]
+    assert [each.id for each in keeper.load({ids[0], ids[-1]})] == [ids[0], ids[-1]]

@@ -1,0 +1,124 @@
+"""What the views claim, against independent sums."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from fleetsift.simulate import simulate_fleet
+from fleetsift_client.episode import Series
+from fleetsift_common.keys import Cohort
+from fleetsift_curator.selection.overrides import Override
+from fleetsift_curator.selection.policy import Policy, Rules
+from fleetsift_curator.selection.select import select, select_cohort
+from fleetsift_curator.views.activity import Arrivals, robots
+from fleetsift_curator.views.episode import Peers
+from fleetsift_curator.views.links import Links
+from fleetsift_curator.views.motion import Motion, motion_charts
+from fleetsift_curator.views.operators import Operators, trend
+from fleetsift_curator.views.overview import overview_page
+from fleetsift_curator.views.preview import Preview
+from fleetsift_curator.views.roster import Roster
+from tests.console.fleet import charts_in, scores_of
+from tests.gateway.samples import SCORER, reach
+
+
+def roster_of(episodes, overrides=(), **rules):
+    selection = select_cohort(scores_of(episodes), Policy(Rules(**rules)), dict(overrides))
+    return Roster(Cohort("task", "robot"), selection.table, selection)
+
+
+def moved(episode, offset):
+    position = episode.series["position"]
+    return replace(episode, series={"position": Series(position.values + offset, position.names, "m")})
+
+
+def in_force(html, section):
+    return next(
+        part for part in html.split(f'id="{section}"')[1].split("<div data-step=")[1:] if "hidden>" not in part[:15]
+    )
+
+
+@pytest.mark.parametrize("scope", ["cohort", "operator"])
+def test_each_step_of_the_preview_keeps_what_selection_would(episodes, scope):
+    overrides = {episodes[0].id: Override("drop"), episodes[1].id: Override("keep")}
+    preview, scores = Preview(roster_of(episodes, overrides, scope=scope, discard=0.33)), scores_of(episodes)
+    assert preview.fractions[preview.current] == 0.33
+    for step in (0, preview.current, 12, 19):
+        verdicts = select(scores, Policy(Rules(scope=scope, discard=preview.fractions[step])), overrides)["verdict"]
+        kept = np.asarray(verdicts) == "accepted"
+        assert np.array_equal(preview.survives > step, kept)
+        assert preview.totals()[step] == pytest.approx((kept.sum(), np.asarray(scores["duration_s"])[kept].sum()))
+
+
+def test_an_emptied_region_is_named_until_the_policy_spares_it():
+    episodes = [reach(number, variant="near") for number in range(20)]
+    episodes += [moved(reach(number, variant="far"), [0.3, 0, 0]) for number in range(30, 38)]
+    warning = in_force(overview_page(Links(), roster_of(episodes)), "coverage")
+    assert "none of the 8 episodes that start near x 0.70" in warning
+    assert "none of the 8 episodes of the variant “far”" in warning
+    assert "No region is emptied" in in_force(overview_page(Links(), roster_of(episodes, scope="variant")), "coverage")
+
+
+def test_the_clusters_chart_shows_each_cluster_s_standardised_ranges(episodes):
+    roster = roster_of(episodes)
+    boxes = charts_in(overview_page(Links(), roster))["The clusters of sets, metric by metric"]["data"]
+    sets = roster.selection.sets.to_pylist()
+    for box, consistent in zip(boxes, (True, False), strict=True):
+        own = [each["z_psd"] for each in sets if each["consistent"] is consistent]
+        assert box["name"] == f"{'Consistent' if consistent else 'Inconsistent'} ({len(own)} sets)"
+        assert box["median"][0] == pytest.approx(np.median(own), abs=1e-3)
+
+
+def test_a_metric_s_standing_is_its_percentile_among_valid_episodes(episodes):
+    roster = roster_of(episodes)
+    valid = [row["duration_s"] for row in roster.table.to_pylist() if row["verdict"] != "invalid"]
+    standing = next(each for each in Peers(roster).standings(roster.row(0)) if each.metric.label == "Duration")
+    assert 100 * standing.below == pytest.approx(stats.percentileofscore(valid, standing.value, "mean"))
+    assert standing.median == pytest.approx(np.median(valid))
+
+
+def test_review_starts_on_both_sides_of_each_threshold():
+    roster = roster_of([reach(number, operator="ab"[number % 2]) for number in range(20)], scope="operator")
+    ranks = [roster.row(row)["detail"].split()[1] for row in roster.by_nearness[:8]]
+    assert (sorted(ranks[:4]), sorted(ranks[4:])) == (["6", "6", "7", "7"], ["5", "5", "8", "8"])
+
+
+def test_the_spectrum_shows_a_tremor_at_its_frequency():
+    steady = reach(0)
+    shaky = moved(steady, np.outer(0.004 * np.sin(2 * np.pi * 4 * steady.time), [1, 0, 0]))
+    best, own = motion_charts(Motion(shaky, SCORER.trace(shaky)), [SCORER.trace(steady)], 100)["spectrum"]["data"]
+    high = [(power, hertz) for hertz, power in zip(own["x"], own["y"], strict=True) if hertz > 2.5]
+    power, hertz = max(high)
+    assert hertz == pytest.approx(4, abs=0.4)
+    assert power > 10 * np.interp(hertz, best["x"], best["y"])
+
+
+@given(st.lists(st.integers(1, 10**6), min_size=5, max_size=40, unique=True), st.floats(-1e5, 1e5))
+def test_a_trend_is_claimed_only_where_kendall_s_test_finds_one(noise, slope):
+    values = np.array(noise) + slope * np.arange(len(noise))
+    tau, p_value = stats.kendalltau(np.arange(len(values)), values)
+    if not 0.03 < p_value < 0.07:
+        assert trend(values).direction == (np.sign(tau) if p_value < 0.05 else 0)
+
+
+def test_unnamed_operators_get_the_advice_for_their_own_robot():
+    fleet = [replace(each, operator="") for each in simulate_fleet(60, operators=2, defects=0)]
+    operators = Operators(roster_of(fleet))
+    assert "Nothing stands out" in operators.page(Links(), "", "sim-robot-01")
+    assert "times that of the best episodes" in operators.page(Links(), "", "sim-robot-02")
+
+
+def test_a_robot_is_faulty_by_its_recent_episodes_alone():
+    now, cohort = datetime.now(UTC), Cohort("task", "robot")
+    history = {"mended": (0, 50), "broken": (20, 0), "unlucky": (2, 2)}
+    arrivals = [
+        Arrivals(name, cohort, now - timedelta(hours=age), 50, defective)
+        for name, counts in history.items()
+        for age, defective in enumerate(counts)
+    ]
+    assert [robot.id for robot in robots(arrivals, live=True) if robot.faulty] == ["broken"]
