@@ -3,8 +3,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 INSTALLED := .venv/installed
+BENCHMARKS ?= kernel peers readers commands gateway video export client console selection catalog
 
-.PHONY: help install lint proto lock
+.PHONY: help install demo stack test test-deploy lint chaos fuzz train-check bench proto lock
 
 help:
 	@grep -hE '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 16
@@ -17,13 +18,41 @@ $(UV):
 
 $(INSTALLED): pyproject.toml requirements.lock $(wildcard robots/*/*) | $(UV)
 	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock --reinstall-package fleetsift -e .
+	$(BIN)/python -m fleetsift_scorer.kernel
 	@touch $@
 
-lint: install ## Check style, types and import layers
+demo: install ## Curate a simulated fleet through an embedded gateway, into demo/
+	@$(BIN)/python -m tools.demo demo
+
+stack: install ## Run Kafka, PostgreSQL, MinIO and the services until Ctrl-C
+	@$(BIN)/python -m tools.stack
+
+test: install ## Run every test, fetching and starting the real servers
+	$(BIN)/python -m tools.servers
+	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+test-deploy: install ## Run only the tests of deploy/
+	$(BIN)/pytest tests/deploy
+
+lint: install ## Check style, types, import layers and the protocol
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	"$$($(BIN)/python -m tools.servers)/bin/buf" lint proto
+
+chaos: install ## Stream 10,000 episodes from 50 robots while killing every part
+	$(BIN)/python -m tools.chaos
+
+fuzz: install ## Fuzz the episode decoder for ten minutes
+	$(UV) pip install --quiet --python .venv atheris
+	$(BIN)/python -m tools.fuzz
+
+train-check: install ## Train ACT for a few steps on an export, with the real lerobot
+	$(BIN)/python -m tests.datasets.train_check
+
+bench: install ## Print the figures of docs/benchmarks.md; BENCHMARKS=... picks some
+	@for name in $(BENCHMARKS); do printf '\n== %s\n' $$name; $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 # Generated code refuses a runtime older than its generator, and robots pin old ones: hence this old generator.
 proto: | $(UV) ## Generate client/fleetsift_api from proto/

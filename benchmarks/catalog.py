@@ -13,7 +13,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.gateway import episodes, timed
+from benchmarks.gateway import episodes
+from benchmarks.timing import timed
 from fleetsift_client import codec
 from fleetsift_common import curated, records
 from fleetsift_common.backends import Backends

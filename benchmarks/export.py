@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.gateway import in_threads, plain_client, timed
+from benchmarks.gateway import plain_client
 from benchmarks.readers import JOINTS, RATE, motion, write_lerobot
+from benchmarks.timing import in_threads, timed
 from fleetsift.datasets import open_release
 from fleetsift.formats.video import encode_frames
 from fleetsift_client.episode import Episode, Series, Video

@@ -15,6 +15,7 @@ import numpy as np
 import psutil
 from minio import Minio as MinioClient
 
+from benchmarks.timing import in_threads, timed
 from fleetsift.pushing import Push
 from fleetsift_api.v1 import curator_pb2
 from fleetsift_client import codec
@@ -61,17 +62,6 @@ def plain_client(minio):
     if not client.bucket_exists("plain"):
         client.make_bucket("plain")
     return client
-
-
-def timed(work):
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
-
-
-def in_threads(work, items):
-    with ThreadPoolExecutor(8) as pool:
-        return list(pool.map(work, items))
 
 
 def push(gateway, batch):

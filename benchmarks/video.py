@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.gateway import episodes, in_threads, plain_client, push, real_stack, timed
+from benchmarks.gateway import episodes, plain_client, push, real_stack
+from benchmarks.timing import in_threads, timed
 from fleetsift_client.episode import Video
 from fleetsift_client.gateway import Gateway, Remote
 

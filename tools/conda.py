@@ -3,6 +3,7 @@
 import asyncio
 import fcntl
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -33,6 +34,10 @@ def install(prefix: Path, specs: Sequence[str]) -> None:
         await rattler.install(records, prefix, show_progress=False)
 
     asyncio.run(solve_and_install())
+
+
+def uv(*arguments: str | Path) -> None:
+    subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *arguments], check=True)
 
 
 def ensure(name: str, specs: Sequence[str]) -> Path:

@@ -3,7 +3,6 @@
 python -m tools.lerobot_env [VERSION]     prints the environment's Python
 """
 
-import subprocess
 import sys
 from pathlib import Path
 
@@ -25,14 +24,10 @@ def ensure(version: str = CURRENT) -> Path:
     pins = ROOT / "tests" / "datasets" / "loaders" / f"lerobot-{version}.txt"
 
     def build(folder: Path) -> None:
-        _uv("venv", "--system-site-packages", "--python", base / "bin" / "python", folder)
-        _uv("pip", "install", "--no-deps", "--python", folder, "-r", pins)
+        conda.uv("venv", "--system-site-packages", "--python", base / "bin" / "python", folder)
+        conda.uv("pip", "install", "--no-deps", "--python", folder, "-r", pins)
 
     return conda.cached(f"lerobot-{version}", f"{base} {_TORCH}\n{pins.read_text()}", build) / "bin" / "python"
-
-
-def _uv(*arguments: str | Path) -> None:
-    subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *arguments], check=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """A server as a child process, on loopback, with its output in a file."""
 
-import ctypes
 import os
 import random
 import signal
@@ -16,8 +15,16 @@ HOST = "127.0.0.1"
 _taken = set()
 # Linux ends a child with the thread that started it, so all are started from one that lasts.
 _starter = ThreadPoolExecutor(1)
-_libc = ctypes.CDLL(None)
-_PR_SET_PDEATHSIG = 1
+# Not preexec_fn, which can deadlock in a process that has threads. Changing the user clears the signal, so it is first.
+_LAUNCH = """
+import ctypes, os, pwd, signal, sys, warnings
+user, *command = sys.argv[1:]
+if user:
+    os.setgid(pwd.getpwnam(user).pw_gid)
+    os.setuid(pwd.getpwnam(user).pw_uid)
+ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
+os.execvp(command[0], command)
+"""
 
 
 def free_port():
@@ -58,9 +65,9 @@ class Process:
 
     stop_signal = signal.SIGTERM
 
-    def __init__(self, command, log, ready, env=None, **popen):
+    def __init__(self, command, log, ready, env=None, user="", **popen):
         self.command, self.log, self.env = [str(part) for part in command], Path(log), dict(env or {})
-        self._ready, self._popen, self._child = ready, popen, None
+        self._ready, self._user, self._popen, self._child = ready, user, popen, None
 
     def __enter__(self):
         return self.start()
@@ -85,13 +92,12 @@ class Process:
         with self.log.open("ab") as log:
             self._child = _starter.submit(
                 subprocess.Popen,
-                self.command,
+                [sys.executable, "-I", "-S", "-c", _LAUNCH, self._user, *self.command],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
                 env=inherited | self.env,
                 start_new_session=True,
-                preexec_fn=_die_with_parent if sys.platform == "linux" else None,
                 **self._popen,
             ).result()
         return self.wait_ready() if wait else self
@@ -119,7 +125,3 @@ class Process:
     def peak_memory_mb(self):
         status = Path(f"/proc/{self.pid}/status").read_text()
         return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
-
-
-def _die_with_parent():
-    _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

@@ -79,11 +79,13 @@ class Postgres(Process):
         self.port, self.password = free_port(), secrets.token_hex(12)
         # PostgreSQL refuses to run as root, and another user may be unable to reach `folder`.
         self._home = Path(tempfile.mkdtemp(prefix="fleetsift-postgres-"))
-        self._user = {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid} if os.geteuid() == 0 else {}
+        self._owner = {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid} if os.geteuid() == 0 else {}
         data = self._initialise(files or {})
         settings = (f"listen_addresses={HOST}", f"port={self.port}", "unix_socket_directories=", *options)
         command = [programs() / "bin/postgres", "-D", data, *(part for each in settings for part in ("-c", each))]
-        super().__init__(command, folder / "postgres.log", self._accepts, cwd=self._home, **self._user)
+        super().__init__(
+            command, folder / "postgres.log", self._accepts, user=self._owner.get("user", ""), cwd=self._home
+        )
 
     def __exit__(self, *_):
         self.stop()
@@ -126,7 +128,7 @@ class Postgres(Process):
             check=True,
             stdout=subprocess.DEVNULL,
             cwd=self._home,
-            **self._user,
+            **self._owner,
         )
         for name, content in files.items():
             self._write(data / name, content)
@@ -138,8 +140,8 @@ class Postgres(Process):
         return self._own(path)
 
     def _own(self, path):
-        if self._user:
-            shutil.chown(path, **self._user)
+        if self._owner:
+            shutil.chown(path, **self._owner)
         return path
 
     def _accepts(self):
@@ -222,3 +224,4 @@ class _Broker(Process):
 
 if __name__ == "__main__":
     kafka_jars()
+    print(programs())

@@ -92,6 +92,8 @@ def _typed(path: Path, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
             return _instants(column)
         if column.type in (pa.string(), pa.large_string()) and name in _TYPES and name not in _TEXT:
             column = _plain_words(column)
+        elif kind == pa.bool_() and column.type != kind:
+            column = column.cast(pa.string())  # 0 and 1 then pass, and a rate such as 0.8 does not
         column = column.cast(kind, safe=kind != pa.float64())
     except (FleetsiftError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise FleetsiftError(f"{path}: column {name}: {error}") from error

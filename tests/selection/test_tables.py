@@ -85,3 +85,11 @@ def test_the_command_writes_verdicts_and_says_what_it_dropped(rows, fleetsift, t
     assert read_table(tmp_path / "v.csv")["verdict"].to_pylist().count("accepted") == 11
     shown = fleetsift("select", tmp_path / "s.parquet").stdout
     assert "ranked_low" in shown and "e19.csv" in shown
+
+
+def test_success_may_be_0_or_1_but_not_a_rate(tmp_path):
+    (path := tmp_path / "scores.csv").write_text("psd,success\n1,0\n2,1\n3,\n")
+    assert read_table(path)["success"].to_pylist() == [False, True, None]
+    path.write_text("psd,success\n1,0.8\n2,1\n")
+    with pytest.raises(FleetsiftError, match=r"success.*0\.8"):
+        read_table(path)

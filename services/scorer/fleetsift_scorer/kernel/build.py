@@ -5,7 +5,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-import llvmlite.binding as llvm  # type: ignore[import-untyped]
+import llvmlite.binding as llvm
 import numba
 from numba import types
 from numba.extending import intrinsic

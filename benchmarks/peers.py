@@ -1,0 +1,65 @@
+"""`score` and `curate` against other tools, as whole processes, on simulated LeRobot v3.0 datasets."""
+
+import json
+import shutil
+import statistics
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.timing import FLEETSIFT, best_in_turns, run
+from fleetsift.formats.episode_table import write_episode
+from fleetsift.simulate import simulate_fleet
+from fleetsift.tables import read_table
+from tools import peers
+
+
+def lerobot_dataset(folder, episodes, seed=0):
+    """Episodes of 300 frames, with the state and action of 7 joints and no effort."""
+    for episode in simulate_fleet(episodes, frames=300, defects=0, operators=50, seed=seed):
+        del episode.series["effort"]
+        write_episode(episode, folder / "files" / f"{episode.id}.parquet")
+    run(FLEETSIFT, "curate", folder / "files", "--discard", "0", "--out", folder / "all")
+    dataset = folder / "all" / "dataset"
+    assert json.loads((dataset / "meta" / "info.json").read_text())["total_frames"] == 300 * episodes
+    return dataset
+
+
+def scoring(dataset, episodes, repeats):
+    out = dataset.parent.parent
+    ours, theirs = best_in_turns(
+        repeats,
+        partial(run, FLEETSIFT, "score", dataset, "--out", out / "ours.csv"),
+        partial(run, peers.program("robovet"), "score", dataset, "--csv", out / "theirs.csv"),
+    )
+    assert read_table(out / "ours.csv")["effort_source"].to_pylist() == ["estimated"] * episodes
+    assert len((out / "theirs.csv").read_text().splitlines()) == episodes + 1
+    ratio = theirs.seconds / ours.seconds
+    print(f"score, {episodes:,} episodes: {ours.seconds:.2f} s; robovet {theirs.seconds:.2f} s; {ratio:.1f}x")
+
+
+def curating(dataset, episodes):
+    out, forge = dataset.parent.parent, peers.program("forge")
+    (ours,) = best_in_turns(2, partial(run, FLEETSIFT, "curate", dataset, "--out", out / "ours"))
+    rating = run(forge, "quality", dataset, "--export", out / "quality.json")
+    scores = [each["overall_score"] for each in json.loads((out / "quality.json").read_text())["per_episode"]]
+    limit = statistics.quantiles(scores, n=5)[1]  # so that it too keeps 60%
+    shutil.rmtree(out / "theirs", ignore_errors=True)
+    writing = run(forge, "filter", dataset, out / "theirs", "--from-report", out / "quality.json", "-q", limit)
+    seconds = rating.seconds + writing.seconds
+    kept = json.loads((out / "theirs" / "meta" / "info.json").read_text())["total_episodes"]
+    print(
+        f"curate, {episodes:,} episodes: {ours.seconds:.2f} s; forge quality {rating.seconds:.1f} s and filter "
+        f"{writing.seconds:.1f} s, keeping {kept:,}; {seconds / ours.seconds:.1f}x"
+    )
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder:
+        scoring(lerobot_dataset(Path(folder) / "small", 300), 300, repeats=5)
+        scoring(large := lerobot_dataset(Path(folder) / "large", 5000), 5000, repeats=2)
+        curating(large, 5000)
+
+
+if __name__ == "__main__":
+    main()
