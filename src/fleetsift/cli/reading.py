@@ -1,6 +1,5 @@
 """The paths and options of every command that reads recordings."""
 
-import sys
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fleetsift.cli.options import Command, option_group
+from fleetsift.cli.startup import keep_pandas_out
 from fleetsift.cli.terminal import note
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def _open_reader(
 ) -> "Reader":
     from fleetsift.formats.read import Reader, ReadOptions
 
-    _keep_pandas_out()
+    keep_pandas_out()
     options = ReadOptions(robot, task, operator, rate, time_unit, joint_unit, position_unit, calibration, topic or ())
     return Reader(paths, options, note, require_episodes=True)
 
@@ -62,20 +62,3 @@ def reads_episodes(command: Command) -> Command:
             raise typer.Exit(1)
 
     return option_group("reader", _open_reader)(run)
-
-
-class _NoPandas:
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def _keep_pandas_out() -> None:
-    """pyarrow looks for pandas once, on its first conversion, and loading it takes a fifth of a second."""
-    import pyarrow as pa
-
-    sys.meta_path.insert(0, finder := _NoPandas())
-    try:
-        pa.array([0]).to_numpy()
-    finally:
-        sys.meta_path.remove(finder)

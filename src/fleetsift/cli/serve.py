@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from fleetsift.cli.backends import DataDir, Robots
+from fleetsift.cli.startup import keep_pandas_out
 
 
 class Role(StrEnum):
@@ -28,5 +29,7 @@ def command(
     from fleetsift.serving import serve
     from fleetsift_common.settings import load_settings
 
+    if role is not Role.ingest:
+        keep_pandas_out()
     settings = load_settings(data_dir=data_dir, host=host, port=port, http_port=http_port, policy=policy, robots=robots)
     serve(role and role.value, settings)

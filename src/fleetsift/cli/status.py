@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetsift.cli.remote import calls_gateway
+from fleetsift.cli.startup import keep_pandas_out
 from fleetsift.cli.terminal import plain, print_table
 from fleetsift_client.errors import FleetsiftError
 
@@ -58,6 +59,7 @@ def _write_verdicts(gateway: Gateway, out: Path) -> None:
     from fleetsift.tables import write_table
     from fleetsift_api.v1.curator_pb2 import ListVerdictsRequest
 
+    keep_pandas_out()
     responses = gateway.stream(gateway.curator.ListVerdicts, ListVerdictsRequest())
     if not (pieces := [pa.ipc.open_stream(response.arrow).read_all() for response in responses]):
         raise FleetsiftError(f"there are no verdicts to write to {out}")
