@@ -6,15 +6,16 @@ FROM ${BASE}
 
 ENV PATH=/opt/fleetsift/bin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
+# Pinocchio's wheel needs the system's libgomp.
 RUN apt-get update -qq \
-    && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends ca-certificates python3-venv \
+    && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends ca-certificates libgomp1 python3-venv \
     && rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp fleetsift \
     && install -d -o fleetsift -g fleetsift /data
 
 COPY . /usr/src/fleetsift
 
-# Libraries' C++ headers and tests are half of the files, and are removed.
+# Libraries' C++ headers and tests are removed, which spares some 20,000 files.
 # The root is read-only later, so bytecode and the scoring kernel are compiled now.
 RUN --mount=type=secret,id=ca \
     if [ -s /run/secrets/ca ]; then export SSL_CERT_FILE=/run/secrets/ca PIP_CERT=/run/secrets/ca; fi \
@@ -22,7 +23,7 @@ RUN --mount=type=secret,id=ca \
     && python3 -m venv /tmp/installer && /tmp/installer/bin/pip install --quiet --no-cache-dir uv \
     && python3 -m venv --without-pip /opt/fleetsift \
     && /tmp/installer/bin/uv pip install --quiet --no-cache --python /opt/fleetsift --constraint requirements.lock . \
-    && rm -r /tmp/installer \
+    && rm -rf /tmp/installer /opt/fleetsift/.lock \
     && packages=$(python -c 'import site; print(site.getsitepackages()[0])') \
     && rm -r "$packages/cmeel.prefix/include" "$packages/pyarrow/include" \
     && (cd "$packages" && find numba pandas pyarrow scipy sklearn statsmodels -name tests -prune -exec rm -r {} +) \

@@ -69,6 +69,21 @@ def test_it_scores_as_the_checkout_does_on_each_processor_without_compiling(imag
         assert [path.name for path in scratch.iterdir()] == ["reach.csv"]
 
 
+def test_a_processor_that_it_lacks_is_compiled_for_in_the_home_folder(image, scratch):
+    options = {"volumes": {"/tmp": scratch}, "env": {"NUMBA_CPU_NAME": "x86-64-v2"}, "entrypoint": ["python"]}
+    run(image.command("-m", "fleetsift_scorer.kernel", **options))
+    assert list(scratch.rglob("kernel-*.bin"))
+
+
+def test_no_module_lacks_a_library(image, scratch):
+    script = (
+        "import importlib, pkgutil, av, h5py, pinocchio, psycopg, sklearn.cluster, fleetsift\n"
+        "for module in pkgutil.walk_packages(fleetsift.__path__, 'fleetsift.'):\n"
+        "    module.name.endswith('__main__') or print(importlib.import_module(module.name).__name__)"
+    )
+    assert "fleetsift.doctor.log" in run(image.command("-c", script, entrypoint=["python"], volumes={"/tmp": scratch}))
+
+
 def test_an_old_processor_gets_the_generic_kernel():
     assert PROCESSOR["best_family"]({"sse4_2", "avx", "xsave"}) == "generic"
 

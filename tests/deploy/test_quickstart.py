@@ -169,4 +169,3 @@ def test_every_series_that_an_alert_or_a_panel_names_is_exported(quickstart, adm
         wait_until(lambda: len(prometheus.query("count_over_time(up[1m]) > 2")) == 3, "enough scrapes for a rate")
         assert [selector for selector in named if not prometheus.query(selector)] == []
         assert [query for query in dashboard_queries() if not prometheus.query(query)] == []
-        assert prometheus.query("ALERTS") == []

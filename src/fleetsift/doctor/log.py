@@ -48,12 +48,13 @@ def _check_kafka(admin: Any, name: str) -> Findings:
     else:
         yield warning("the topic's retention and durability cannot be read", "grant DESCRIBE_CONFIGS")
     group = _describe_group(admin, name)
-    yield _rights(f"the group {name}", group["authorized_operations"], ("READ",))
-    yield _workers(len(group["members"]), len(topic["partitions"]))
+    if group:
+        yield _rights(f"the group {name}", group["authorized_operations"], ("READ",))
+    yield _workers(len(group["members"]) if group else 0, len(topic["partitions"]))
 
 
 def _describe_group(admin: Any, name: str) -> Any:
-    """A new cluster sets up its group coordinator only when it is first asked for one."""
+    """None until a worker has joined. A new cluster sets up its coordinator only when it is first asked for one."""
     deadline = time.monotonic() + _COORDINATOR_S
     while True:
         try:
@@ -62,6 +63,8 @@ def _describe_group(admin: Any, name: str) -> Any:
             group = {"error": error}
         if not group["error"]:
             return group
+        if errors.GroupIdNotFoundError.__name__ in str(group["error"]):
+            return None
         if time.monotonic() > deadline:
             raise Unavailable("log", f"the group {name} cannot be described: {group['error']}")
         time.sleep(0.5)
@@ -110,7 +113,7 @@ def check_replication(name: str, config: dict[str, str], partitions: list[dict[s
 def _workers(workers: int, partitions: int) -> Finding:
     text = f"workers: {workers}, on {partitions} partitions"
     if not workers:
-        return warning(text, "start a curator; until then episodes wait")
+        return warning(text, "start a curator, and check that it may READ the group")
     return warning(text, "add partitions, or the extra workers stay idle") if workers > partitions else ok(text)
 
 
