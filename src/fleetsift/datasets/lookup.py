@@ -14,7 +14,7 @@ _LISTED = 30
 
 
 def find_release(store: Store, task: str | None, robot: str | None, release: int | str | None) -> ReleaseInfo:
-    cohort = _find_cohort(store, task, robot)
+    cohort = find_cohort(store, task, robot)
     info = next(curated.releases(store, cohort)) if release is None else _named(store, cohort, str(release))
     if withdrawal := curated.withdrawal(store, cohort, info.number):
         when, reason = withdrawal.get("at"), withdrawal.get("reason")
@@ -24,7 +24,7 @@ def find_release(store: Store, task: str | None, robot: str | None, release: int
     return info
 
 
-def _find_cohort(store: Store, task: str | None, robot: str | None) -> Cohort:
+def find_cohort(store: Store, task: str | None, robot: str | None) -> Cohort:
     if task is not None and robot is not None and next(curated.releases(store, Cohort(task, robot)), None):
         return Cohort(task, robot)
     cohorts = curated.cohorts(store)
