@@ -9,7 +9,7 @@ from tools.gateways import FLEETSIFT, Embedded
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
 COHORT = "/cohorts/simulated-reach/panda"
-SHOTS = {"cohort.png": (COHORT, 1225), "review.png": (f"{COHORT}/review", 1030)}
+SHOTS = {"cohort.png": (COHORT, 1200), "review.png": (f"{COHORT}/review", 1050)}
 """Each with its page and height."""
 
 

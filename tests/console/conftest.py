@@ -13,8 +13,9 @@ from tools.gateways import Embedded
 _TIMEOUT_MS = 60_000
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """While Playwright runs, no other test could start an event loop: hence the narrow scope."""
     if not find_chromium():
         pytest.skip("there is no chromium on PATH")
     expect.set_options(_TIMEOUT_MS)
@@ -37,7 +38,7 @@ def page(browser):
         assert errors == []
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def episodes(tmp_path_factory):
     """The first has a video."""
     path, found = tmp_path_factory.mktemp("video") / "wrist.webm", mixed_fleet()
@@ -50,7 +51,7 @@ def episodes(tmp_path_factory):
     return found
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def gateway(tmp_path_factory, episodes):
     """A test that changes anything uses a task of its own."""
     env = {"FLEETSIFT_RELEASE_INTERVAL_S": "0", "FLEETSIFT_CONSOLE_HOSTS": "Sift.example, other.example"}
@@ -72,7 +73,7 @@ def client(gateway):
         yield opened
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def locked(tmp_path_factory):
     """Two replicas on one catalog, which demand a sign-in and have no episodes."""
     env = {"FLEETSIFT_REQUIRE_TOKENS": "1", "FLEETSIFT_TOKEN_REFRESH_S": "0.2", "FLEETSIFT_WORKERS": "0"}

@@ -9,11 +9,14 @@ import sqlalchemy as sa
 
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog import schema
-from fleetsift_common.catalog.intake import hourly_intake
+from fleetsift_common.catalog.fleet import hourly_intake, latest_releases
 from fleetsift_common.errors import Unavailable
+from fleetsift_common.keys import Cohort
 from fleetsift_curator.console.recent import Recent
-from tests.console.fleet import with_defect
-from tests.gateway.samples import reach, store
+from fleetsift_scorer.profiles import Profiles
+from fleetsift_scorer.score import LocalScorer
+from tests.console.fleet import charts_in, visitor, with_defect
+from tests.gateway.samples import connect, deliver, publisher, reach, store
 from tests.gateways import settings_of
 from tools.process import wait_until
 
@@ -46,6 +49,14 @@ def test_every_view_works_for_a_cohort_with_one_episode_or_none_valid(client, ba
         client.get(f"/episode?id={task}").raise_for_status()
 
 
+def test_a_cohort_that_awaits_a_rescore_can_still_be_read(client, backends):
+    store(backends, [reach(number, id=f"mixed-{number}", task="mixed") for number in range(12)])
+    store(backends, [reach(20, id="mixed-odd", task="mixed")], LocalScorer(Profiles(), raw=True))
+    shows(client, "/cohorts/mixed/sawyer/releases", "fleetsift rescore")
+    for tab in ("", "/episodes", "/operators", "/operator", "/review?id=mixed-odd", "/review?id=mixed-3"):
+        client.get(f"/cohorts/mixed/sawyer{tab}").raise_for_status()
+
+
 def test_the_verdict_can_be_read_while_its_recording_cannot(client, backends):
     ((stored,), _) = store(backends, [reach(0, id="unread", task="unread")])
     backends.store.delete(stored.place.pack)
@@ -63,7 +74,7 @@ def test_a_robot_that_goes_quiet_is_named(client, backends):
 
 
 @pytest.mark.parametrize("catalog", ["sqlite", "postgres"])
-def test_intake_is_counted_by_robot_and_hour(catalog, request, tmp_path):
+def test_the_fleet_s_intake_and_releases_are_counted_on_each_catalog(catalog, request, tmp_path):
     env = request.getfixturevalue("postgres").settings("intake") if catalog == "postgres" else {}
     noon = datetime(2026, 3, 1, 12, tzinfo=UTC)
     with Backends(settings_of(env | {"FLEETSIFT_DATA_DIR": tmp_path})) as backends:
@@ -72,8 +83,21 @@ def test_intake_is_counted_by_robot_and_hour(catalog, request, tmp_path):
             episode = reach(number, robot_id="arm")
             store(backends, [replace(episode, series={}) if number == 1 else episode])
             backdate(backends, episode.id, noon + timedelta(minutes=minutes))
+            publisher(backends).publish(Cohort("reach", "sawyer"))
+        assert [info.number for info in latest_releases(backends.database).values()] == [3]
         found = sorted((each.last, each.episodes, each.defective) for each in hourly_intake(backends.database, noon))
     assert found == [(noon + timedelta(minutes=59), 2, 1), (noon + timedelta(minutes=61), 1, 0)]
+
+
+def test_each_curator_of_a_cluster_shows_motion_video_and_the_other_s_decision(cluster, episodes):
+    filmed = episodes[0]
+    with connect(cluster) as connection:
+        deliver(connection, [filmed])
+    with visitor(cluster.curators[0]) as first, visitor(cluster.curators[1]) as second:
+        first.post("/decide", data={"id": filmed.id, "decision": "drop", "note": "blurred"})
+        assert len(charts_in(shows(second, f"/episode?id={filmed.id}", "Overruled"))) == 4
+        part = second.get(f"/video?id={filmed.id}&camera=wrist", headers={"range": "bytes=10-19"})
+        assert part.content == filmed.videos["wrist"].path.read_bytes()[10:20]
 
 
 def test_a_slow_selection_keeps_no_page_waiting():

@@ -33,7 +33,7 @@ def open_offline(page, path):
 def curated(fleetsift, tmp_path_factory):
     """The output folder, with one episode dropped by a file of overrides."""
     folder = tmp_path_factory.mktemp("curated")
-    fleetsift("simulate", "--out", folder / "in", "--episodes", 60, "--operators", 2)
+    fleetsift("simulate", "--out", folder / "in", "--episodes", 30, "--operators", 2)
     first = next(Reader([folder / "in"]).episodes())
     (folder / "overrides.csv").write_text(f"episode_id,decision,note\n{first.id},drop,knocked the cup\n")
     options = ("--format", "parquet", "--overrides", folder / "overrides.csv", "--evaluate")
@@ -73,7 +73,14 @@ def test_every_view_of_the_report_works_offline(page, curated):
 def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, gateway, episodes, tmp_path):
     report_of(episodes + hostile_cohort(), tmp_path / "report.html")
     report, path = (tmp_path / "report.html").as_uri(), "/cohorts/simulated-reach/panda/episodes"
-    queries = ("page=2", "sort=standing", "q=GOAL-2&sort=-started_at", "verdict=rejected&sort=source", "reason=gap")
+    queries = (
+        "page=2",
+        "sort=standing",
+        "q=GOAL-2&sort=-started_at",
+        "verdict=rejected&sort=source",
+        "reason=gap",
+        "q=robot:sim-robot-02",
+    )
     shown = {}
     for base in (gateway.url, f"{report}#"):
         for query in queries:
@@ -93,7 +100,11 @@ def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, gateway
 
 
 def test_5000_episodes_take_under_10_mb_and_each_has_its_reason(tmp_path):
-    verdicts = report_of(list(simulate_fleet(5000, operators=60)), tmp_path / "report.html")
+    fleet = simulate_fleet(5000, robot="pr2", operators=60, frames=200)
+    episodes = [
+        replace(each, task=f"task-{number % 3}", source=f"{each.id}/{each.id}") for number, each in enumerate(fleet)
+    ]
+    verdicts = report_of(episodes, tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     rows = [line for line in (tmp_path / "report.html").read_text().splitlines() if "data-also=" in line]
     listed = {line.split('data-also="')[1].split()[0]: html.unescape(line.rpartition("<td>")[2]) for line in rows}

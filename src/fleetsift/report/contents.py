@@ -16,6 +16,7 @@ from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select_cohort
 from fleetsift_curator.views.episode import Peers
 from fleetsift_curator.views.links import Links
+from fleetsift_curator.views.listing import SHOWN
 from fleetsift_curator.views.operators import Operators
 from fleetsift_curator.views.roster import Listed, Roster
 
@@ -26,6 +27,10 @@ _OPERATORS = 40
 _FEWEST_DRAWN, _MOST_DRAWN = 48, 160
 _ROWS_PER_DRAWING = 30
 """An episode's page takes about as much room as this many rows of the list."""
+_ROOM_BYTES, _LEAST_ROOM_BYTES = 4_400_000, 500_000
+"""What remains of 10 MB beside plotly's script and the operators' pages; and what episodes' pages get in any case."""
+_ROW_BYTES, _COHORT_BYTES = 110, 110_000
+"""The markup of a row, and the charts of a large cohort."""
 
 
 @dataclass(frozen=True)
@@ -41,29 +46,34 @@ class Contents:
     def __init__(self, verdicts: pa.Table, policy: Policy, overrides: Mapping[str, Override]) -> None:
         self.listed = sorted(_cohorts(verdicts), key=lambda each: -len(each.table))
         self.charted = [_charted(each, policy, overrides) for each in self.listed[:_CHARTED_COHORTS]]
-        room = max(_FEWEST_DRAWN, _MOST_DRAWN - len(verdicts) // _ROWS_PER_DRAWING)
-        self.episodes = _shared([[(each, row) for row in _telling(each.roster, room)] for each in self.charted], room)
         self.operators = _shared([[(each, line) for line in each.operators.lines] for each in self.charted], _OPERATORS)
+        most = max(_FEWEST_DRAWN, _MOST_DRAWN - len(verdicts) // _ROWS_PER_DRAWING)
+        chosen = _shared([[(each.peers, row) for row in _telling(each.roster, most)] for each in self.charted], most)
+        self.episodes = {peers.roster.table["episode_id"][row].as_py(): (peers, row) for peers, row in chosen}
+        """By id, in the order in which to draw them while there is room."""
+        rows_bytes = verdicts.select(SHOWN).nbytes + _ROW_BYTES * len(verdicts)
+        self.room_bytes = max(_LEAST_ROOM_BYTES, _ROOM_BYTES - rows_bytes - _COHORT_BYTES * len(self.charted))
 
     def links(self) -> "ReportLinks":
-        plain, ids = Links(), {each.roster.ids(np.array([row]))[0] for each, row in self.episodes}
+        plain = Links()
         addresses = {
             *(plain.cohort(each.cohort, "episodes") for each in self.listed),
             *(plain.cohort(each.roster.cohort, tab) for each in self.charted for tab in ("", "operators")),
             *(plain.operator(each.roster.cohort, line["name"], line["rig"]) for each, line in self.operators),
         }
-        return ReportLinks({plain.fleet(), *addresses, *map(plain.episode, ids)}, ids)
+        return ReportLinks({plain.fleet(), "/episode", *addresses})
 
 
 class ReportLinks(Links):
     live = False
 
-    def __init__(self, addresses: set[str], episodes: set[str]) -> None:
-        self._addresses, self._episodes = addresses, episodes
+    def __init__(self, addresses: set[str]) -> None:
+        self._addresses = addresses
+        self.drawn: set[str] = set()
+        """The ids of the episodes that have a page."""
 
     def episode(self, episode_id: str) -> str:
-        """Asked for every row, so it answers without building an address."""
-        return super().episode(episode_id) if episode_id in self._episodes else ""
+        return super().episode(episode_id) if episode_id in self.drawn else ""
 
     def to(self, path: str, **query: object) -> str:
         address = super().to(path, **query)

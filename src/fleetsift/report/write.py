@@ -4,16 +4,16 @@ import base64
 import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
-from fleetsift.report.contents import Contents
+from fleetsift.report.contents import Contents, ReportLinks
 from fleetsift_client.episode import Episode
 from fleetsift_common.scores import Scorer
 from fleetsift_curator.selection.overrides import Override
@@ -48,7 +48,8 @@ def write_report(
     """`verdicts` is what `select` gave for this policy and these overrides, and `evaluation` what `evaluate` gave."""
     contents = Contents(verdicts, policy, overrides)
     links = contents.links()
-    found = (*_summary_pages(contents, links), *_episode_pages(contents, links, load, scorer))
+    # Episodes come first, since the others link only to those that there was room for.
+    found = (*_episode_pages(contents, links, load, scorer), *_summary_pages(contents, links))
     pages = {address.removeprefix("#"): page for address, page in found}
     if evaluation:
         pages["/evaluation"] = _evaluation_page(links, evaluation)
@@ -71,16 +72,20 @@ def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:
         yield links.operator(each.roster.cohort, *who), each.operators.page(links, *who)
 
 
-def _episode_pages(contents: Contents, links: Links, load: Load, scorer: Scorer) -> Iterator[Page]:
-    drawn = {each.roster.ids(np.array([row]))[0]: (each.peers, row) for each, row in contents.episodes}
-    wanted = {*drawn, *(name for each in contents.charted for name in each.peers.best)}
+def _episode_pages(contents: Contents, links: ReportLinks, load: Load, scorer: Scorer) -> Iterator[Page]:
+    wanted = {*contents.episodes, *(name for each in contents.charted for name in each.peers.best)}
     motions = {episode.id: Motion(episode, scorer.trace(episode)) for episode in load(wanted)}
-    for episode_id, (peers, row) in drawn.items():
+    room = contents.room_bytes
+    for episode_id, (peers, row) in contents.episodes.items():
         motion = motions.get(episode_id)
         if motion and peers.roster.table["problems"][row].as_py():
-            motion = Motion(motion.episode, motion.trace, scorer.score([motion.episode])[0].problems)
+            motion = replace(motion, problems=scorer.score([motion.episode])[0].problems)
         best = [trace for name in peers.best if name in motions and (trace := motions[name].trace)]
-        yield links.episode(episode_id), render("episode", links, **episode_values(peers, row, motion, best, _POINTS))
+        page = render("episode", links, **episode_values(peers, row, motion, best, _POINTS))
+        if (room := room - len(page)) < 0:
+            return
+        links.drawn.add(episode_id)
+        yield links.episode(episode_id), page
 
 
 def _arrivals(listed: Listed) -> Iterator[Arrivals]:

@@ -10,7 +10,8 @@ from markupsafe import Markup
 from fleetsift_client.validation import check_text
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.episodes import Stored, Task
-from fleetsift_common.catalog.intake import hourly_intake
+from fleetsift_common.catalog.fleet import hourly_intake, latest_releases
+from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
 from fleetsift_common.records import Received
@@ -84,7 +85,8 @@ class Sources:
         summaries, stale = self._tallies.get(
             "", (cohorts, self.board.policy.current()), lambda: self._summarise(cohorts)
         )
-        return [self._line(cohort, summary) for cohort, summary in summaries.items()], stale
+        latest = latest_releases(self.backends.database)
+        return [self._line(cohort, summary, latest.get(cohort)) for cohort, summary in summaries.items()], stale
 
     def arrivals(self) -> list[Arrivals]:
         """They may lag by a moment."""
@@ -124,7 +126,6 @@ class Sources:
                 summaries[cohort] = self.board.summary(cohort, tasks)
         return summaries
 
-    def _line(self, cohort: Cohort, summary: Summary) -> CohortLine:
-        latest = self.publisher.published(cohort)
+    def _line(self, cohort: Cohort, summary: Summary, latest: ReleaseInfo | None) -> CohortLine:
         number, created_at = (latest.number, latest.created_at) if latest else (0, "")
         return CohortLine(cohort, Tally(summary.counts), number, created_at, self.publisher.held(cohort, summary))

@@ -105,8 +105,13 @@ class Positions:
             {"data": [{"marker": {"cmin": step, "cmax": step + 1}}], "layout": {"shapes": [boxes[c] for c, *_ in lost]}}
             for step, lost in enumerate(self._starved)
         ]
-        axes = {"xaxis": axis(f"{'xyz'[across]} (m)"), "yaxis": axis(f"{'xyz'[up]} (m)", scaleanchor="x")}
+        axes = {"xaxis": self._axis(across), "yaxis": self._axis(up) | {"scaleanchor": "x"}}
         return chart([dots], 320, steps, showlegend=False, **axes)
+
+    def _axis(self, index: int) -> Json:
+        """At least a cell wide, so that a millimetre's scatter looks like one place."""
+        around = numbers(self._points[index].mean() + np.array([-0.5, 0.5]) * _SMALLEST_CELL_M)
+        return axis(f"{'xyz'[index]} (m)", autorangeoptions={"include": around})
 
 
 def _cells(points: Floats) -> tuple[Ints, float]:

@@ -12,7 +12,7 @@ from fleetsift_curator.views.charts import Json, axis, chart, marker_line, numbe
 from fleetsift_curator.views.words import reason_label
 
 _BEST_POINTS = 40
-_MOST_LINES = 32
+_MOST_LINES, _MOST_IN_LEGEND = 32, 16
 _DECADES = 10
 """Of power, below the peak. Beneath them is only rounding."""
 
@@ -33,6 +33,7 @@ def motion_charts(motion: Motion, best: Sequence[Trace], points: int) -> dict[st
         if trace is None or len(trace.time) < 4:
             return {"path": None, "speed": None, "readings": readings, "spectrum": None}
         path, speed = _path(trace, best, points), _speed(trace, motion.problems, points)
+        speed["layout"]["yaxis"]["rangemode"] = "tozero"
         if readings:
             speed["layout"]["xaxis"] = readings["layout"]["xaxis"]
         return {"path": path, "speed": speed, "readings": readings, "spectrum": _spectrum(trace, best[:1], points)}
@@ -95,7 +96,7 @@ def _readings(motion: Motion, points: int) -> Json | None:
     """As recorded, since preparation would smooth a defect away."""
     name = JOINTS if JOINTS in motion.episode.series else POSITION
     series = motion.episode.series.get(name)
-    if series is None or not series.values.size:
+    if series is None or len(series.values) < 2:
         return None
     time = np.asarray(motion.episode.time if series.time is None else series.time, np.float64)
     labels = series.names or ("xyz" if name == POSITION else [str(each) for each in range(series.values.shape[1])])
@@ -121,7 +122,14 @@ def _over_time(
     marked: Json = {"shapes": [shape for shape, _ in marks], "annotations": [label for _, label in marks]}
     ends = numbers([np.fmin.reduce(time), np.fmax.reduce(time)], 3)
     axes: Json = {"xaxis": axis("Time (s)", range=ends), "yaxis": axis(title), "margin": {"l": 60}}
-    return chart(data, 280 if len(data) > 2 else 190, hovermode="x unified", **axes, **marked)
+    return chart(
+        data,
+        280 if len(data) > 2 else 190,
+        hovermode="x unified",
+        showlegend=1 < len(data) <= _MOST_IN_LEGEND,
+        **axes,
+        **marked,
+    )
 
 
 def _spectrum(trace: Trace, best: Sequence[Trace], points: int) -> Json:

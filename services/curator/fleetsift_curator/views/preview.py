@@ -52,7 +52,10 @@ class Preview:
             {"data": [{"y": kept.tolist()}, {"y": (totals - kept).tolist()}], "layout": _threshold(threshold)}
             for kept, threshold in zip(self.kept(rows, bins, len(totals)).astype(int), self.thresholds, strict=True)
         ]
-        axes = {"xaxis": axis("Cost (lower is better)", showgrid=False), "yaxis": axis("Episodes")}
+        axes = {
+            "xaxis": axis("Cost (lower is better)", showgrid=False, zeroline=False),
+            "yaxis": axis("Episodes", range=[0, 1.15 * int(totals.max())]),
+        }
         return chart(bars, 300, steps, barmode="stack", bargap=0.08, hovermode="x unified", **axes)
 
 

@@ -44,6 +44,7 @@ _TEMPLATES.filters |= {
     "number": "{:,}".format,
     "script_json": _script_json,
     "metric": words.metric_label,
+    "named": words.named,
     "reason": words.reason_label,
     "operator": words.operator_label,
     **{

@@ -3,6 +3,8 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from fleetsift_common.scores import UNNAMED
+
 
 class Metric(NamedTuple):
     label: str
@@ -48,6 +50,10 @@ def metric_label(name: str) -> str:
 
 def reason_label(code: str) -> str:
     return _REASONS.get(code) or code.replace("_", " ").capitalize()
+
+
+def named(name: str, otherwise: str) -> str:
+    return otherwise if name == UNNAMED else name
 
 
 def operator_label(name: str, robot_id: str) -> str:

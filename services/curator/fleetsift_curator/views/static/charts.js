@@ -13,7 +13,7 @@ const charts = (() => {
   }
 
   function theme() {
-    const axis = { gridcolor: "--wash", linecolor: "--line", zerolinecolor: "--line", zeroline: false, automargin: true };
+    const axis = { gridcolor: "--wash", linecolor: "--line", zerolinecolor: "--line", automargin: true };
     const flat = { ...axis, title: { standoff: 10, font: { size: 12 } } };
     const deep = { gridcolor: "--line", zeroline: false, showspikes: false, nticks: 5, tickfont: { size: 11 } };
     const layout = {

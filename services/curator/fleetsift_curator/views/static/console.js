@@ -5,7 +5,8 @@ const REFRESH_MS = 30_000;
 const RETRY_MS = 1500;
 const TYPING_MS = 200;
 const trouble = document.querySelector("#trouble");
-let plotly, timer;
+let plotly, timer, shown;
+let retries = 0;
 let latest = 0;
 let saving = false;
 
@@ -14,6 +15,7 @@ async function visit(address, { body, history: change = "pushState", quiet = fal
   const mine = ++latest;
   clearTimeout(timer);
   saving = Boolean(body);
+  retries = change ? 0 : retries + 1;
   if (!quiet) main.ariaBusy = "true";
   const [response, text] = await fetch(address, body && { method: "POST", body })
     .then(async (response) => [response, await response.text()])
@@ -31,6 +33,8 @@ async function visit(address, { body, history: change = "pushState", quiet = fal
     return schedule();
   }
   if (change) history[response.url === location.href ? "replaceState" : change](null, "", response.url);
+  if (quiet && text === shown) return schedule();
+  shown = text;
   replacePage(content, quiet);
 }
 
@@ -46,9 +50,10 @@ function replacePage(content, quiet) {
   begin();
 }
 
+/** A large cohort that keeps growing is always stale, so retries slow down. */
 function schedule() {
-  const wait = main.querySelector("[data-stale]") ? RETRY_MS : main.querySelector("[data-refresh]") && REFRESH_MS;
-  const inUse = () => document.hidden || main.querySelector("#decision, #discard:focus");
+  const wait = main.querySelector("[data-stale]") ? Math.min(RETRY_MS * 2 ** retries, REFRESH_MS) : main.querySelector("[data-refresh]") && REFRESH_MS;
+  const inUse = () => document.hidden || main.querySelector("#decision, [data-step]:not([hidden]) .preview");
   if (wait) timer = setTimeout(() => (inUse() ? schedule() : visit(location.href, { history: null, quiet: true })), wait);
 }
 

@@ -20,11 +20,12 @@ function route() {
 }
 
 function matching(rows, query) {
-  const [text, verdict, reason] = ["q", "verdict", "reason"].map((name) => (query.get(name) ?? "").trim().toLowerCase());
-  const searched = (row) => `${row.dataset.also} ${row.cells[0].textContent} ${row.cells[1].textContent}`.toLowerCase();
-  return rows.filter(
-    (row) => (!verdict || row.className === verdict) && (!reason || row.dataset.reason === reason) && searched(row).includes(text),
-  );
+  const [q, verdict, reason] = ["q", "verdict", "reason"].map((name) => query.get(name) ?? "");
+  const isFound = ({ dataset, cells: [source, operator] }) =>
+    /^(operator|robot):/.test(q)
+      ? [`operator:${operator.textContent}`, `robot:${dataset.robot}`].includes(q)
+      : [dataset.also, dataset.robot, source.textContent, operator.textContent].join("\n").toLowerCase().includes(q.trim().toLowerCase());
+  return rows.filter((row) => (!verdict || row.className === verdict) && (!reason || row.dataset.reason === reason) && isFound(row));
 }
 
 /** The rows come best first, which breaks ties. Those without a value come last. */

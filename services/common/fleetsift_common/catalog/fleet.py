@@ -1,4 +1,4 @@
-"""How many episodes arrived, by robot and hour."""
+"""What the console asks of the whole fleet at once."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -6,11 +6,16 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database
-from fleetsift_common.catalog.schema import episodes
+from fleetsift_common.catalog.releases import PUBLISHED
+from fleetsift_common.catalog.schema import episodes, releases
 from fleetsift_common.catalog.tokens import LOCAL
+from fleetsift_common.curated import ReleaseInfo
+from fleetsift_common.keys import Cohort
 
 
 class Intake(NamedTuple):
+    """What one robot sent of one task in one hour."""
+
     robot_id: str
     """For an episode that names none, the credential that sent it, if there was one."""
     task_id: str
@@ -27,3 +32,12 @@ def hourly_intake(database: Database, since: datetime) -> list[Intake]:
     with database.reading() as connection:
         rows = connection.execute(query.group_by(*groups, hour)).all()
     return [Intake(row.robot_id or ("" if row.uploader == LOCAL else row.uploader), *row[2:]) for row in rows]
+
+
+def latest_releases(database: Database) -> dict[Cohort, ReleaseInfo]:
+    """Of those that readers can see."""
+    highest = sa.select(releases.c.cohort, sa.func.max(releases.c.number)).where(releases.c.state == PUBLISHED)
+    is_latest = sa.tuple_(releases.c.cohort, releases.c.number).in_(highest.group_by(releases.c.cohort))
+    with database.reading() as connection:
+        documents = connection.scalars(sa.select(releases.c.info).where(is_latest)).all()
+    return {info.cohort: info for info in map(ReleaseInfo.decode, documents)}
