@@ -1,11 +1,13 @@
 # `make` lists the targets. Everything is installed inside the checkout: .venv for Python, .cache for servers.
 PYTHON ?= python3
+ENGINE ?= docker
 BIN := .venv/bin
 UV := $(BIN)/uv
+PYTEST := $(BIN)/pytest -n 2 --dist loadfile -ra
 INSTALLED := .venv/installed
 BENCHMARKS ?= kernel peers readers commands gateway video export client console selection catalog
 
-.PHONY: help install demo stack test test-deploy lint chaos fuzz train-check bench proto lock
+.PHONY: help install demo stack test test-deploy image lint chaos fuzz train-check bench proto lock
 
 help:
 	@grep -hE '^[a-z-]+:.*## ' Makefile | sed -E 's/:.*## /\t/' | expand -t 16
@@ -27,12 +29,15 @@ demo: install ## Curate a simulated fleet through an embedded gateway, into demo
 stack: install ## Run Kafka, PostgreSQL, MinIO and the services until Ctrl-C
 	@$(BIN)/python -m tools.stack
 
-test: install ## Run every test, fetching and starting the real servers
-	$(BIN)/python -m tools.servers
-	$(BIN)/pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+test: install ## Run the tests, fetching and starting the real servers
+	@$(BIN)/python -m tools.servers >/dev/null
+	$(PYTEST) --ignore tests/deploy
 
-test-deploy: install ## Run only the tests of deploy/
-	$(BIN)/pytest tests/deploy
+test-deploy: install ## Test the manifests, image and alerts; needs root, buildah and mmdebstrap
+	$(PYTEST) tests/deploy
+
+image: ## Build the image fleetsift:0.1.0; ENGINE=podman or buildah instead of docker
+	$(ENGINE) build -f deploy/image/Dockerfile -t fleetsift:0.1.0 .
 
 lint: install ## Check style, types, import layers and the protocol
 	$(BIN)/ruff check .
@@ -55,8 +60,9 @@ bench: install ## Print the figures of docs/benchmarks.md; BENCHMARKS=... picks 
 	@for name in $(BENCHMARKS); do printf '\n== %s\n' $$name; $(BIN)/python -m benchmarks.$$name || exit 1; done
 
 # Generated code refuses a runtime older than its generator, and robots pin old ones: hence this old generator.
+OLD_PYTHON = $$($(BIN)/python -c 'from tools import conda; print(conda.oldest_python())')
 proto: | $(UV) ## Generate client/fleetsift_api from proto/
-	$(UV) run --quiet --no-project --isolated --python '>=3.10,<3.13' --with grpcio-tools==1.62.3 --with 'setuptools<81' \
+	$(UV) run --quiet --no-project --isolated --python "$(OLD_PYTHON)" --with grpcio-tools==1.62.3 --with 'setuptools<81' \
 		python -W ignore -m grpc_tools.protoc -I proto --python_out=client --pyi_out=client --grpc_python_out=client \
 		proto/fleetsift_api/v1/*.proto
 

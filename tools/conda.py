@@ -43,3 +43,8 @@ def uv(*arguments: str | Path) -> None:
 def ensure(name: str, specs: Sequence[str]) -> Path:
     """A prefix with these packages; their programs are in its bin/."""
     return cached(name, " ".join(specs), lambda prefix: install(prefix, specs))
+
+
+def oldest_python() -> Path:
+    """The oldest that the client supports."""
+    return ensure("python-3.10", ["python=3.10"]) / "bin" / "python"

@@ -18,13 +18,13 @@ import psycopg
 from tools import conda
 from tools.process import HOST, Process, free_port, http_ok, wait_until
 
-_PROGRAMS = ("minio-server=2025.01.20.14.49.07", "minio-client", "postgresql=18", "openjdk=17", "maven=3.9", "buf=1.66")
+_PROGRAMS = ("minio-server=2025.01.20.14.49.07", "minio-client", "openjdk=17", "maven=3.9", "buf=1.66")
 _JARS = ("org.apache.kafka:kafka_2.13:4.3.2", "org.slf4j:slf4j-api:2.0.17", "org.slf4j:slf4j-simple:2.0.17")
 _SYSTEM_TRUST = (Path("/etc/ssl/certs/java/cacerts"), Path("/etc/pki/java/cacerts"))
 
 
 def programs():
-    """The prefix that holds bin/minio, bin/mc, bin/postgres, bin/buf and Java."""
+    """The prefix that holds bin/minio, bin/mc, bin/buf and Java."""
     return conda.ensure("servers", _PROGRAMS)
 
 
@@ -80,9 +80,11 @@ class Postgres(Process):
         # PostgreSQL refuses to run as root, and another user may be unable to reach `folder`.
         self._home = Path(tempfile.mkdtemp(prefix="fleetsift-postgres-"))
         self._owner = {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid} if os.geteuid() == 0 else {}
+        self._own(self._home)
+        self._bin = self._reachable(conda.ensure("postgresql", ["postgresql=18"])) / "bin"
         data = self._initialise(files or {})
         settings = (f"listen_addresses={HOST}", f"port={self.port}", "unix_socket_directories=", *options)
-        command = [programs() / "bin/postgres", "-D", data, *(part for each in settings for part in ("-c", each))]
+        command = [self._bin / "postgres", "-D", data, *(part for each in settings for part in ("-c", each))]
         super().__init__(
             command, folder / "postgres.log", self._accepts, user=self._owner.get("user", ""), cwd=self._home
         )
@@ -109,11 +111,15 @@ class Postgres(Process):
                 backend.kill()
         wait_until(lambda: not any(map(_is_alive, backends)), "PostgreSQL's backends to end")
 
+    def _reachable(self, prefix):
+        if subprocess.run(["test", "-x", prefix / "bin/postgres"], **self._owner).returncode == 0:
+            return prefix
+        return Path(shutil.copytree(prefix, self._home / "programs", symlinks=True))
+
     def _initialise(self, files):
-        self._own(self._home)
         data, password = self._home / "data", self._write(self._home / "password", self.password.encode())
         command = [
-            programs() / "bin/initdb",
+            self._bin / "initdb",
             "-D",
             data,
             "-U",

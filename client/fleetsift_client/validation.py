@@ -87,6 +87,8 @@ def _check_labels(episode: Episode) -> None:
 
 def _check_keys(field: str, keys: Collection[str], limit: int) -> None:
     check_count(field, len(keys), limit)
+    if all(keys) and max(map(len, keys), default=0) <= limits.NAME_CHARACTERS and not _NOT_TEXT.search("".join(keys)):
+        return  # the usual case, without a call per name
     for key in keys:
         if not key:
             raise MalformedEpisode(f"{field}: a name is empty")

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 PATIENCE_S = 60.0
 """How long a gateway that has answered may then stay unavailable."""
+_FIRST_PATIENCE_S = 10.0
 _BATCH_EPISODES = 512
 _BATCH_BYTES = 32 << 20
 _BATCH_VIDEOS = 16
@@ -144,7 +145,7 @@ class Push:
             try:
                 result = call()
             except GatewayError as error:
-                patience_s = PATIENCE_S if self._answered else 3.0
+                patience_s = PATIENCE_S if self._answered else _FIRST_PATIENCE_S
                 if error.final or error.needs_credential or time.monotonic() - started > patience_s:
                     raise
                 time.sleep(next(waits))

@@ -2,6 +2,7 @@
 
 import sys
 from functools import partial
+from importlib import import_module
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.rpc import server_tls
@@ -70,10 +71,10 @@ def _local_scorer(settings: Settings) -> Scorer:
 
 
 def _kernel() -> Service:
-    """Not ready until the scoring kernel is compiled, so that no episode waits for that."""
+    """Not ready until the scoring kernel is compiled and Pinocchio loads, so that no episode waits for either."""
     from fleetsift_scorer.kernel.runtime import entry_points
 
-    return Service(checks={"kernel": entry_points})
+    return Service(checks={"kernel": lambda: (entry_points(), import_module("pinocchio"))})
 
 
 def _announce(role: str | None, address: str, url: str) -> None:

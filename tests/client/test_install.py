@@ -25,7 +25,7 @@ def run(*command, **options):
 def robot(tmp_path_factory):
     """The bin folder of the environment."""
     folder = tmp_path_factory.mktemp("robot")
-    run(UV, "venv", "--python", conda.ensure("python-3.10", ["python=3.10"]) / "bin" / "python", folder)
+    run(UV, "venv", "--python", conda.oldest_python(), folder)
     oldest = ("--resolution", "lowest-direct", "--only-binary", "grpcio", "--only-binary", "numpy")
     run(UV, "pip", "install", "--python", folder, *oldest, ROOT / "client", cwd=folder)
     return folder / "bin"

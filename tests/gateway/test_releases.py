@@ -150,6 +150,16 @@ def test_an_episode_that_breaks_the_scorer_is_quarantined_alone(backends):
     assert (bad.episode_id, "planted" in bad.cause) == ("poison", True)
 
 
+def test_a_broken_installation_is_not_blamed_on_the_episode(backends):
+    class Broken:
+        def score(self, episodes):
+            raise ImportError("libgomp.so.1: cannot open shared object file")
+
+    with pytest.raises(ImportError):
+        store(backends, [reach(1)], Broken())
+    assert backends.episodes.quarantined() == []
+
+
 def test_a_damaged_pack_is_named_and_never_published(backends):
     store(backends, [reach(1)])
     (pack,) = backends.store.walk("raw/packs/")

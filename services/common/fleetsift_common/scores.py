@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import pyarrow as pa
 
 from fleetsift_client.episode import Array, Episode, Series
+from fleetsift_client.errors import MalformedEpisode
 
 UNNAMED = "unknown"
 """The cohort's task or robot, for episodes that name none."""
@@ -83,6 +84,10 @@ class Trace:
     position: Array | None
     """Tool positions in metres, shape (arms, frames, 3)."""
     joints: Series | None
+
+
+EPISODE_FAULTS = (MalformedEpisode, ArithmeticError, AssertionError, LookupError, TypeError, ValueError)
+"""If scoring raises one of these, it always will for that episode. Anything else is the installation's fault."""
 
 
 class Scorer(Protocol):

@@ -10,7 +10,7 @@ from fleetsift_common.catalog.episodes import Quarantined, Scored
 from fleetsift_common.data_files import digest
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.packs import Place
-from fleetsift_common.scores import Scorer, score_row
+from fleetsift_common.scores import EPISODE_FAULTS, Scorer, score_row
 from fleetsift_common.store import Store
 from fleetsift_common.telemetry import log
 
@@ -62,9 +62,7 @@ def _score(batch: Sequence[_Checked], scorer: Scorer) -> Iterator[Scored | Quara
         return
     try:
         scores = scorer.score([each.received.episode for each in batch])
-    except (Unavailable, MemoryError):
-        raise
-    except Exception as error:
+    except EPISODE_FAULTS as error:
         if len(batch) > 1:
             yield from _score(batch[: len(batch) // 2], scorer)
             yield from _score(batch[len(batch) // 2 :], scorer)

@@ -9,7 +9,7 @@ import grpc
 from fleetsift_api.v1 import episode_pb2, scorer_pb2, scorer_pb2_grpc
 from fleetsift_client import codec
 from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Episode
-from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.errors import MalformedEpisode
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.rpc import CHANNEL_OPTIONS, channel_tls
 from fleetsift_common.score_messages import read_score, read_trace
@@ -42,7 +42,7 @@ class RemoteScorer:
             return method(request, metadata=self._metadata, timeout=_TIMEOUT_S)
         except grpc.RpcError as error:
             if error.code() in _EPISODES_FAULT:
-                raise FleetsiftError(error.details()) from None
+                raise MalformedEpisode(error.details()) from None
             raise Unavailable("scorer", f"{error.code().name}: {error.details()}") from None
 
 

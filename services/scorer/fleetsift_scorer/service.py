@@ -12,12 +12,12 @@ import grpc
 from fleetsift_api.v1 import scorer_pb2 as pb
 from fleetsift_api.v1.scorer_pb2_grpc import add_ScorerServiceServicer_to_server
 from fleetsift_client import codec
-from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.errors import FleetsiftError, MalformedEpisode
 from fleetsift_common import metrics
 from fleetsift_common.rpc import LARGEST_BATCH_BYTES, Context, Refused, answering, bearer, needs_credentials
 from fleetsift_common.runtime import Service
 from fleetsift_common.score_messages import write_score, write_trace
-from fleetsift_common.scores import Scorer
+from fleetsift_common.scores import EPISODE_FAULTS, Scorer
 from fleetsift_common.settings import Settings
 from fleetsift_common.telemetry import report
 
@@ -61,9 +61,9 @@ class _Scoring:
                 raise Refused(grpc.StatusCode.UNAUTHENTICATED, "FLEETSIFT_SCORER_TOKEN is missing or wrong")
             try:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-            except (FleetsiftError, MemoryError):
+            except MalformedEpisode:
                 raise
-            except Exception as error:
+            except EPISODE_FAULTS as error:
                 # Scoring is a pure function, so it would fail again. A status of its own stops the retries.
                 report(error)
                 raise Refused(grpc.StatusCode.FAILED_PRECONDITION, repr(error)) from error

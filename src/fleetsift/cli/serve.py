@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from fleetsift.cli.backends import DataDir, Robots
-from fleetsift.cli.startup import keep_pandas_out
+from fleetsift.cli.startup import keep_pandas_out, return_freed_memory
 
 
 class Role(StrEnum):
@@ -26,10 +26,10 @@ def command(
 
     Other settings come from FLEETSIFT_* variables: see docs/settings.md.
     """
+    return_freed_memory()
+    keep_pandas_out()
     from fleetsift.serving import serve
     from fleetsift_common.settings import load_settings
 
-    if role is not Role.ingest:
-        keep_pandas_out()
     settings = load_settings(data_dir=data_dir, host=host, port=port, http_port=http_port, policy=policy, robots=robots)
     serve(role and role.value, settings)

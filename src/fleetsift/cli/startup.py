@@ -1,6 +1,9 @@
-"""Keeps commands quick to start."""
+"""Sets the process up, so that commands start quickly and services stay small."""
 
+import os
 import sys
+
+_M_ARENA_MAX = -8
 
 
 class _NoPandas:
@@ -18,3 +21,12 @@ def keep_pandas_out() -> None:
         pa.array([0]).to_numpy()
     finally:
         sys.meta_path.remove(finder)
+
+
+def return_freed_memory() -> None:
+    """For a service, before pyarrow is loaded. By default each thread's allocator keeps all that it ever held."""
+    import ctypes
+
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 2)

@@ -7,7 +7,7 @@ from typing import Any
 MAX_RECORD_BYTES = 1_000_000
 """Under Kafka's default limit of 1 MiB, with room for its framing."""
 BATCH_RECORDS = 500
-BATCH_BYTES = 16 << 20
+BATCH_BYTES = 8 << 20
 
 
 class Consumer(ABC):

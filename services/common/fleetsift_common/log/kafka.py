@@ -72,7 +72,8 @@ class KafkaLog(Log):
             "configs": TOPIC_CONFIG | {"min.insync.replicas": "2" if replicas >= 3 else "1"},
         }
         with self.admin() as admin, suppress(errors.TopicAlreadyExistsError):
-            admin.create_topics({self.topic: topic}, wait_for_metadata=True)
+            if self.topic not in admin.list_topics():  # asking first spares the right to create topics
+                admin.create_topics({self.topic: topic}, wait_for_metadata=True)
 
     def check(self) -> None:
         with self.admin() as admin:
