@@ -42,7 +42,7 @@ class Push:
         self._answered = False
         self.acknowledged: dict[tuple[str, str], str] = {}
         """Names by (episode id, digest)."""
-        self.sent = self.failed = self.defective = 0
+        self.sent = self.stored = self.failed = self.defective = 0
 
     def send(self, episodes: Iterable[Episode]) -> None:
         """Send in batches, reading the next while one is under way."""
@@ -63,7 +63,7 @@ class Push:
 
     def summary(self, waited: bool) -> str:
         sent = f"Sent {self.sent} episode{'' if self.sent == 1 else 's'} to {self._gateway.address}"
-        return f"{sent}. All are stored; {self.defective} with defects." if waited else f"{sent}."
+        return f"{sent}. {self.stored} stored, {self.defective} of them with defects." if waited else f"{sent}."
 
     def _parcels(self, episodes: Iterable[Episode]) -> Iterator[_Parcel]:
         for episode in episodes:
@@ -130,6 +130,7 @@ class Push:
                 if answer.state != curator_pb2.STATE_SCORED:
                     state = curator_pb2.State.Name(answer.state).removeprefix("STATE_").lower()
                     self._fail(self.acknowledged[receipt], f"{state}: {answer.detail}")
+                self.stored += answer.state == curator_pb2.STATE_SCORED
                 self.defective += bool(answer.problems)
                 yield self.acknowledged[receipt]
             if receipts := pending:

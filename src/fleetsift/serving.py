@@ -50,7 +50,7 @@ def _serve_with_backends(role: str | None, settings: Settings) -> None:
 
             services.append(ingest_service(backends, credentials))
         if role == "ingest":
-            services.append(Service(register=partial(relay.register, settings=settings)))
+            services.append(Service(register=partial(relay.register, settings=settings, credentials=credentials)))
         else:
             from fleetsift_curator.service import curator_service
 

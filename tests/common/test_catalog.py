@@ -125,3 +125,10 @@ def test_tokens_are_stored_hashed_and_can_expire_or_be_revoked(catalog):
     assert catalog.tokens.revoke("arm-3") == 1
     assert [each.state() for each in catalog.tokens.all()] == ["active", "expired", "revoked"]
     assert secret not in repr(catalog.tokens.all())
+
+
+@pytest.mark.parametrize("url", ["postgresql://user:pa@secret@127.0.0.1/db", "mysql://user:secret@127.0.0.1", "secret"])
+def test_a_url_that_cannot_be_right_is_refused_without_being_shown(url):
+    with pytest.raises(FleetsiftError, match="must look like") as raised:
+        Backends(settings_of({"FLEETSIFT_CATALOG": url}))
+    assert "secret" not in str(raised.value)

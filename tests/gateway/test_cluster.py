@@ -6,6 +6,7 @@ import threading
 from queue import SimpleQueue
 
 import pyarrow.parquet as pq
+import pytest
 from kafka import KafkaProducer, TopicPartition
 from kafka.admin import OffsetSpec
 
@@ -13,9 +14,12 @@ from fleetsift.formats.read import Reader, ReadOptions
 from fleetsift_api.v1 import curator_pb2, episode_pb2
 from fleetsift_client import codec
 from fleetsift_client.episode import Video
+from fleetsift_client.gateway import GatewayError
 from fleetsift_common import records
+from fleetsift_common.keys import Cohort
 from tests.gateway.samples import connect, deliver, reach, settled, status, upload
 from tests.gateways import backends_of, metric
+from tools.gateways import Embedded, Service
 from tools.process import wait_until
 
 REAL = ("sawyer", "gen3", "lite6", "ur5e")
@@ -128,6 +132,22 @@ def test_ingest_goes_on_while_the_rest_is_down_and_everything_drains_on_sigterm(
     assert [each.state for each in feedback] == [curator_pb2.STATE_SCORED] * 2
     lines = [json.loads(line) for line in curator.output().splitlines() if line.startswith("{")]
     assert {line["episode_id"] for line in lines if line["message"] == "stored"} == {"reach-0001", "reach-0002"}
+
+
+def test_ingest_lets_no_stranger_through_to_a_curator_that_trusts_loopback(cluster, tmp_path):
+    ingest = Service("ingest", tmp_path / "public.log", cluster.env | {"FLEETSIFT_BEHIND_PROXY": "1"})
+    with ingest, connect(ingest) as stranger, pytest.raises(GatewayError) as raised:
+        status(stranger)
+    assert raised.value.needs_credential
+
+
+def test_a_release_that_cannot_end_does_not_hold_up_the_stop(tmp_path):
+    with Embedded(tmp_path, {"FLEETSIFT_DRAIN_S": "0.5"}) as gateway, connect(gateway) as connection:
+        deliver(connection, [reach(1)])
+        with backends_of(gateway) as backends, backends.database.lock(Cohort("reach", "sawyer").prefix):
+            with pytest.raises(GatewayError):
+                connection.call(connection.curator.Publish, curator_pb2.PublishRequest(), 1)
+            assert gateway.stop() == 0
 
 
 def test_embedded_mode_loses_nothing_acknowledged_when_it_is_killed(embedded):

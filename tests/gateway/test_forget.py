@@ -137,3 +137,36 @@ def test_an_erasure_that_is_cut_off_anywhere_is_completed_by_repeating_it(fleet,
             assert publisher(backends).publish(COHORT).latest.counts["accepted"] == 3
             assert len(released(backends.store, COHORT, 2)) == 3
     assert allowed > 10
+
+
+def test_nobody_elses_episode_or_video_is_erased(fleet, tmp_path):
+    with Backends(Settings(data_dir=tmp_path / "data")) as backends:
+        backends.set_up()
+        forget(backends, "returner")
+        returned = reach(7, operator="returner", started_at=datetime.now(UTC))
+        store(backends, [returned, fleet[0], reach(8, id=returned.id, operator=LEAVER), fleet[3]])
+        store(backends, [reach(9, id=fleet[3].id, videos=fleet[0].videos)])  # quarantined, with the leaver's video
+        for _ in range(2):
+            forget(backends, LEAVER)
+        publisher(backends).publish(COHORT)
+        assert sorted(released(backends.store, COHORT, 1)) == [fleet[3].id, returned.id]
+        assert backends.store.stat(keys.raw_media("local", fleet[0].videos["top"].sha256))
+
+
+def test_what_was_on_its_way_or_half_written_is_erased_too(fleet, tmp_path):
+    with Backends(Settings(data_dir=tmp_path / "data")) as backends:
+        backends.set_up()
+        store(backends, fleet[:1])
+        waiting = as_record(backends, fleet[2])
+        (tmp_path / "data/bucket/raw/packs/.unfinished-1").write_bytes(waiting)
+
+        def fail(*_):
+            raise Unavailable("catalog", "planted")
+
+        backends.releases.seal = fail
+        with pytest.raises(Unavailable):
+            publisher(backends).publish(COHORT)
+        backends.releases.abandon(backends.releases.latest(COHORT).info)
+        forget(backends, LEAVER)
+        assert Batch([waiting], backends, SCORER).store() == ([], [])
+        assert traces(tmp_path / "data", fleet) == []

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from itertools import count
 
+import numpy as np
 import pytest
 
-from fleetsift_common import curated
+from fleetsift_common import curated, packs
 from fleetsift_common.backends import Backends
 from fleetsift_common.data_files import decode_episodes
 from fleetsift_common.errors import Unavailable
@@ -13,10 +14,11 @@ from fleetsift_common.keys import Cohort
 from fleetsift_common.settings import Settings
 from fleetsift_curator.board import Board
 from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.processing import process
 from fleetsift_curator.publisher import Publisher
 from fleetsift_curator.review import decide
 from fleetsift_curator.schedule import Schedule
-from tests.gateway.samples import SCORER, publisher, reach, released, store
+from tests.gateway.samples import SCORER, publisher, reach, released, store, video
 
 COHORT = Cohort("reach", "sawyer")
 
@@ -170,6 +172,43 @@ def test_a_damaged_pack_is_named_and_never_published(backends):
     assert outcome.latest is None
     assert pack.key in outcome.held
     assert contents(backends) == {}
+
+
+def test_dropping_an_episode_whose_video_is_lost_frees_its_cohort(backends, tmp_path):
+    store(backends, [reach(1), reach(2, videos={"top": video(tmp_path / "v", 10)})])
+    backends.store.delete(next(backends.store.walk("raw/media/")).key)
+    first, second = publisher(backends), publisher(backends)
+    assert "episode reach-0002" in first.publish(COHORT).held
+    decide(backends, "reach-0002", "drop", "", "lead")
+    second.publish(COHORT)
+    assert list(released(backends.store, COHORT, 1)) == ["reach-0001"]
+    assert first.held(COHORT, Board(backends, PolicySource("")).view(COHORT).summary) == ""
+
+
+def test_a_rescore_during_selection_cannot_make_a_release_of_half_the_cohort(backends):
+    store(backends, map(reach, range(20)))
+    scores, ids = backends.episodes.scores, [f"reach-{n:04}" for n in range(15)]
+
+    def rescored_meanwhile(*args):
+        del backends.episodes.scores
+        raw = packs.read(backends.store, [each.place for each in backends.episodes.find(ids).values()])
+        backends.episodes.replace(*process(raw, backends.store, Scorer()))
+        return scores(*args)
+
+    backends.episodes.scores = rescored_meanwhile
+    assert "fleetsift rescore" in publisher(backends).publish(COHORT).held
+
+
+def test_batches_for_the_scorer_are_bounded_by_all_that_an_episode_holds(backends):
+    sizes = []
+
+    class Counting:
+        def score(self, episodes):
+            sizes.append(len(episodes))
+            return SCORER.score(episodes)
+
+    store(backends, [reach(n, time=np.arange(120_000.0), series={}) for n in range(40)], Counting())
+    assert max(sizes) == 18  # of 0.96 MB each
 
 
 @pytest.mark.parametrize(("interval_s", "expected"), [(0, 0), (3600, 0), (0.001, 1)])

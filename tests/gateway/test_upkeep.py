@@ -145,6 +145,28 @@ def test_the_rebuild_command_restores_an_embedded_gateway(backends, run):
     assert "12 episodes and 1 releases" in run("rebuild").stdout
 
 
+def test_a_rebuild_on_an_old_back_up_does_not_bring_back_what_was_collected(backends, tmp_path):
+    three_releases(backends, tmp_path)
+    backends.database.close()
+    (tmp_path / "restored").mkdir()
+    shutil.copy(backends.settings.data_dir / "catalog.sqlite", tmp_path / "restored")
+    gc.collect(backends, gc.find_garbage(backends, 1, NOW))
+    with Backends(Settings(data_dir=tmp_path / "restored", bucket=backends.store.location)) as restored:
+        list(rebuild(restored, SCORER))
+        decide(restored, "reach-0000", "keep", "", "lead")
+        assert publisher(restored).publish(COHORT).latest.number == 4
+        assert_whole(restored)
+
+
+def test_an_episode_that_cannot_be_rescored_moves_to_quarantine_and_frees_its_cohort(backends, run, tmp_path):
+    store(backends, [filmed(tmp_path, 1), reach(2)])
+    backends.store.delete(next(backends.store.walk(keys.MEDIA)).key)
+    assert "1 episodes could not" in run("rescore", ok=False).stderr
+    assert publisher(backends).publish(COHORT).latest.counts["accepted"] == 1
+    store(backends, [filmed(tmp_path, 1)])
+    assert (backends.episodes.count(), backends.episodes.quarantined()) == (2, [])
+
+
 def three_releases(backends, folder):
     """Each holds one episode of its own."""
     store(backends, [filmed(folder, n) for n in range(3)])

@@ -8,6 +8,7 @@ of the SHA-256 of its videos). fleetsift_common.data_files reads a data file.
 import hashlib
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
@@ -82,16 +83,23 @@ def read_document(store: Store, key: str) -> dict[str, Any] | None:
         return None
 
 
+def folders(store: Store) -> list[Cohort]:
+    """Every cohort that has anything under curated/, by the names of its folders."""
+    tasks = store.folders(CURATED)
+    return [Cohort(task, robot, escaped=True) for task in tasks for robot in store.folders(f"{CURATED}{task}/")]
+
+
 def cohorts(store: Store) -> list[Cohort]:
     """The cohorts that have a release, under their real names."""
-    tasks = store.folders(CURATED)
-    prefixes = (f"{CURATED}{task}/{robot}/" for task in tasks for robot in store.folders(f"{CURATED}{task}/"))
-    return sorted(info.cohort for prefix in prefixes if (info := next(_releases(store, prefix), None)))
+    return sorted(info.cohort for folder in folders(store) if (info := next(releases(store, folder), None)))
 
 
 def releases(store: Store, cohort: Cohort) -> Iterator[ReleaseInfo]:
     """The complete releases, newest first."""
-    return _releases(store, cohort.prefix)
+    numbers = (int(name) for name in store.folders(f"{cohort.prefix}releases/") if name.isdecimal())
+    for number in sorted(numbers, reverse=True):
+        with suppress(Missing):  # still being written
+            yield read_release(store, cohort, number)
 
 
 def read_release(store: Store, cohort: Cohort, number: int) -> ReleaseInfo:
@@ -131,13 +139,3 @@ def decode_parquet(data: bytes, columns: list[str] | None = None) -> pa.Table:
     file = pq.ParquetFile(pa.BufferReader(data))
     check_format(int((file.schema_arrow.metadata or {}).get(b"fleetsift_format", 0)), "a Parquet file of the release")
     return file.read(columns, use_threads=False)
-
-
-def _releases(store: Store, prefix: str) -> Iterator[ReleaseInfo]:
-    numbers = (int(name) for name in store.folders(f"{prefix}releases/") if name.isdecimal())
-    for number in sorted(numbers, reverse=True):
-        key = f"{prefix}releases/{number}/release.json"
-        try:
-            yield ReleaseInfo.decode(store.get(key), key)
-        except Missing:
-            continue  # still being written

@@ -40,13 +40,16 @@ class Cohort:
 
     task: str
     robot: str
+    escaped: bool = False
+    """The names are those of its folders, as the real ones are not known."""
 
     def __str__(self) -> str:
         return f"{self.task} on {self.robot}"
 
     @property
     def prefix(self) -> str:
-        return f"{CURATED}{escape(self.task)}/{escape(self.robot)}/"
+        task, robot = (self.task, self.robot) if self.escaped else (escape(self.task), escape(self.robot))
+        return f"{CURATED}{task}/{robot}/"
 
     @property
     def latest(self) -> str:

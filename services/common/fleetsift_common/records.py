@@ -35,6 +35,8 @@ class Received:
     received_at: datetime
     media: list[str]
     """The SHA-256 of each raw media file that the record needs: its videos, and the episode if that is too large."""
+    size: int
+    """Of the serialized episode, or a little more."""
 
 
 def encode(uploader: str, content: pb.Episode | pb.Media) -> bytes:
@@ -69,10 +71,11 @@ def decode(data: bytes, store: Store) -> Received:
         episode, media = codec.from_message(record.episode), []
     else:
         episode, media = codec.from_message(_fetch(record, store)), [record.episode_media.sha256]
+    size = len(data) + record.episode_media.size
     now = time.time_ns() // 1000
     received_us = record.received_at_us if 0 < record.received_at_us < now else now
     media += [video.sha256 for video in episode.videos.values()]
-    return Received(episode, record.uploader, _EPOCH + timedelta(microseconds=received_us), media)
+    return Received(episode, record.uploader, _EPOCH + timedelta(microseconds=received_us), media, size)
 
 
 def glimpse(data: bytes, store: Store) -> tuple[pb.Record, pb.Episode]:
@@ -85,10 +88,10 @@ def glimpse(data: bytes, store: Store) -> tuple[pb.Record, pb.Episode]:
     return record, record.episode
 
 
-def media_keys(record: pb.Record, episode: pb.Episode) -> set[str]:
-    """The raw media files that a record names."""
-    named = (record.episode_media, *(video.media for video in episode.videos.values()))
-    return {raw_media(record.uploader, media.sha256) for media in named if media.sha256.isalnum()}
+def media_keys(record: pb.Record, episode: pb.Episode) -> list[str]:
+    """The raw media files that a record names. The episode's own comes last, as it is what names the others."""
+    named = (*(video.media for video in episode.videos.values()), record.episode_media)
+    return [raw_media(record.uploader, media.sha256) for media in named if media.sha256.isalnum()]
 
 
 def check_videos(episode: Episode, uploader: str, stat: Callable[[str], Entry | None]) -> None:

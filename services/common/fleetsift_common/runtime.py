@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import os
 import signal
 import socket
 import threading
@@ -29,6 +30,7 @@ Loop = Callable[[threading.Event], None]
 """Work for a thread of its own, which returns soon after the event is set."""
 
 _CHECK_S = 5.0
+_EXIT_S = 3.0
 _SERVER_OPTIONS = {
     # Otherwise a second server would share the port without a word.
     "grpc.so_reuseport": 0,
@@ -127,6 +129,9 @@ class _Process:
             await asyncio.to_thread(thread.join, max(2.0, deadline - time.monotonic()))
         http.should_exit = True
         await serving
+        # Python would wait for every thread, such as one in a long release. All work survives being cut off.
+        (leave := threading.Timer(_EXIT_S, os._exit, [0])).daemon = True
+        leave.start()
 
     def _export_settings(self) -> None:
         """For alerts. The certificate is read once, so a renewed file counts only after a restart."""

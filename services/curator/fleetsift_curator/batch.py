@@ -50,6 +50,8 @@ class Batch:
         for conflict in quarantined[len(done.bad) :]:
             backends.store.put(f"{CONFLICTS}{conflict.id}.json", encode_document({"episode_id": conflict.episode_id}))
         backends.erasures.note(done.sifted.uploaders)
-        for key in done.sifted.media and done.sifted.media - backends.episodes.media_keys():
-            backends.store.delete(key)
+        if done.sifted.media:
+            needed = done.sifted.kept_media | backends.episodes.media_keys()
+            for key in (key for key in done.sifted.media if key not in needed):
+                backends.store.delete(key)
         return new, quarantined

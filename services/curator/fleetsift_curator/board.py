@@ -113,8 +113,7 @@ class Board:
         entry = self._entries.get(cohort)
         if recent and entry and (view := entry.view) and time.monotonic() < entry.recent_until:
             return view
-        if not (tasks := tasks or self.cohorts().get(cohort)):
-            raise Missing(f"there is no cohort {cohort}")
+        tasks = tasks or self._tasks(cohort)
         entry = self._entries.setdefault(cohort, _Entry())
         with entry.lock:
             entry.used_at, policy = time.monotonic(), self.policy.current()
@@ -129,12 +128,17 @@ class Board:
             return summary
         return self.view(cohort, tasks, recent).summary
 
+    def _tasks(self, cohort: Cohort) -> list[Task]:
+        if not (tasks := self.cohorts().get(cohort)):
+            raise Missing(f"there is no cohort {cohort}")
+        return tasks
+
     def _derive(self, entry: _Entry, cohort: Cohort, tasks: Sequence[Task], policy: Policy) -> View:
         if entry.view and _revision(tasks) < entry.loaded[1]:
-            tasks = self.cohorts().get(cohort, tasks)  # the caller's list is older than what another has loaded
+            tasks = self._tasks(cohort)  # the caller's list is older than what another has loaded
         self._load(entry, tasks)
-        if not entry.scores.num_rows:
-            raise Missing(f"the cohort {cohort} has no episodes")
+        while not _only_added(entry.loaded, now := self._tasks(cohort)):  # rows were rewritten while we read them
+            self._load(entry, tasks := now)
         started = time.monotonic()
         overrides = self._overrides([task.id for task in tasks])
         view = View(
@@ -150,12 +154,7 @@ class Board:
         """Fetch only what was added, unless rows were changed or the policy has regrouped the tasks."""
         ids, revision = frozenset(task.id for task in tasks), _revision(tasks)
         had_ids, had_revision = entry.loaded
-        only_added = (
-            had_ids <= ids
-            and had_revision <= revision
-            and all(task.rewritten <= had_revision for task in tasks if task.id in had_ids)
-        )
-        if not only_added:
+        if not _only_added(entry.loaded, tasks):
             entry.scores, entry.loaded = SCORE_SCHEMA.empty_table(), (frozenset(), 0)
             had_ids, had_revision = entry.loaded
         added = [
@@ -184,6 +183,12 @@ class Board:
 
 def _revision(tasks: Sequence[Task]) -> int:
     return max(task.revision for task in tasks)
+
+
+def _only_added(loaded: tuple[frozenset[str], int], tasks: Sequence[Task]) -> bool:
+    ids, revision = loaded
+    unchanged = {task.id for task in tasks if task.rewritten <= revision}
+    return ids <= unchanged and revision <= _revision(tasks)
 
 
 def _basis(tasks: Sequence[Task], policy: Policy) -> object:

@@ -43,8 +43,7 @@ def _files(received: Iterable[Received]) -> Iterator[list[Received]]:
     groups, sizes = defaultdict[Hashable, list[Received]](list), Counter[Hashable]()
     held = 0
     for each in received:
-        episode, key = each.episode, layout(each.episode)
-        size = 2048 + episode.time.nbytes + sum(series.values.nbytes for series in episode.series.values())
+        key, size = layout(each.episode), 2048 + each.size
         groups[key].append(each)
         sizes[key] += size
         if (held := held + size) >= _FILE_BYTES:
@@ -55,10 +54,12 @@ def _files(received: Iterable[Received]) -> Iterator[list[Received]]:
 
 
 def _copy_videos(backends: Backends, cohort: Cohort, group: Iterable[Received]) -> None:
-    sources = {
-        cohort.media(video.sha256): keys.raw_media(each.uploader, video.sha256)
-        for each in group
-        for video in each.episode.videos.values()
-    }
+    def copy(sha256: str, received: Received) -> None:
+        try:
+            backends.store.copy(keys.raw_media(received.uploader, sha256), cohort.media(sha256))
+        except Missing as error:
+            raise Missing(f"a video of episode {received.episode.id} is lost: {error}") from None
+
+    owners = {video.sha256: each for each in group for video in each.episode.videos.values()}
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(backends.store.copy, sources.values(), sources.keys()))
+        list(pool.map(copy, owners.keys(), owners.values()))

@@ -34,9 +34,7 @@ def process(raw: Iterable[tuple[Place, bytes]], store: Store, scorer: Scorer) ->
             outcomes.append(checked)
             continue
         batch.append(checked)
-        # A short record can refer to a large episode, so it is the arrays that are counted.
-        size += sum(series.values.nbytes for series in checked.received.episode.series.values())
-        if size >= _BATCH_BYTES:
+        if (size := size + checked.received.size) >= _BATCH_BYTES:
             outcomes += _score(batch, scorer)
             batch, size = [], 0
     outcomes += _score(batch, scorer)
@@ -45,15 +43,18 @@ def process(raw: Iterable[tuple[Place, bytes]], store: Store, scorer: Scorer) ->
 
 
 def _check(place: Place, data: bytes, store: Store) -> _Checked | Quarantined:
+    content = ""
     try:
         received = records.decode(data, store)
+        content = digest(received.episode)  # which is what its sender will ask after
         records.check_videos(received.episode, received.uploader, store.stat)
-        return _Checked(received, digest(received.episode), place)
+        return _Checked(received, content, place)
     except (Unavailable, MemoryError):
         raise
     except Exception as error:
         record, episode = records.glimpse(data, store)
-        return Quarantined(hashlib.sha256(data).hexdigest(), episode.id, record.uploader, _cause(error), place)
+        name = content or hashlib.sha256(data).hexdigest()
+        return Quarantined(name, episode.id, record.uploader, _cause(error), place)
 
 
 def _score(batch: Sequence[_Checked], scorer: Scorer) -> Iterator[Scored | Quarantined]:

@@ -1,7 +1,6 @@
 """Publishes releases. fleetsift_common.catalog.releases explains why any number of publishers agree."""
 
-import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
 
@@ -54,6 +53,8 @@ class Publisher:
 
     def held(self, cohort: Cohort, summary: Summary) -> str:
         """Why a cohort cannot be released, or ""."""
+        if cohort in self._faults and not is_out_of_date(self._releases.latest(cohort), summary):
+            self._faults.pop(cohort, None)  # another curator has got past it
         return self._board.policy.fault or summary.held or self._faults.get(cohort, "")
 
     def publish(self, cohort: Cohort, unless_since: datetime | None = None) -> Publication:
@@ -130,16 +131,25 @@ class Publisher:
         cohort = info.cohort
         state, document, manifest = self._releases.content(info)
         if state == PLANNED:
-            manifest = curated.encode_parquet(self._place(cohort, curated.decode_parquet(manifest)), compression="zstd")
-            self._releases.seal(replace(info, manifest_sha256=hashlib.sha256(manifest).hexdigest()), manifest)
+            self._seal(ReleaseInfo.decode(document), curated.decode_parquet(manifest))
             state, document, manifest = self._releases.content(info)
         if state == SEALED:
             self._store.put(cohort.manifest(info.number), manifest)
             self._store.put(cohort.release(info.number), document)
             self._store.put(cohort.latest, curated.encode_document({"release": info.number}))
-            if self._releases.mark_published(info):
+            if self._releases.mark_published(info := ReleaseInfo.decode(document)):
                 metrics.RELEASES.inc()
                 log.info("released", extra={"cohort": str(cohort), "release": info.number, **info.counts})
+
+    def _seal(self, info: ReleaseInfo, planned: pa.Table) -> None:
+        try:
+            manifest = self._place(info.cohort, planned)
+        except Unavailable:
+            raise
+        except FleetsiftError:
+            self._releases.abandon(info)  # so that dropping the episode to blame mends it
+            raise
+        self._releases.seal(info, curated.encode_parquet(manifest, compression="zstd"))
 
     def _place(self, cohort: Cohort, planned: pa.Table) -> pa.Table:
         """Write the data of the episodes that have none yet, and add to the manifest where each one lies."""

@@ -2,6 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TypeVar
 
 import pyarrow as pa
@@ -52,11 +54,13 @@ def curator_service(backends: Backends, credentials: Credentials, scorer: Scorer
 class _Curator:
     def __init__(self, backends: Backends, credentials: Credentials, board: Board, publisher: Publisher) -> None:
         self._backends, self._credentials, self._board, self._publisher = backends, credentials, board, publisher
+        self._lookers = ThreadPoolExecutor(4)  # their own, so that robots cannot crowd out releases and uploads
 
     async def Lookup(self, request: pb.LookupRequest, context: Context) -> pb.LookupResponse:
-        feedback = await self._answer(
-            context, lambda who: look_up(self._backends, self._board, request, who), admin=False
-        )
+        async with answering(context):
+            caller = await self._credentials.authenticate(bearer(context))
+            work = partial(look_up, self._backends, self._board, request, caller)
+            feedback = await asyncio.get_running_loop().run_in_executor(self._lookers, work)
         return pb.LookupResponse(feedback=feedback)
 
     async def Status(self, request: pb.StatusRequest, context: Context) -> pb.StatusResponse:
@@ -83,9 +87,9 @@ class _Curator:
         await self._answer(context, record)
         return pb.OverrideResponse()
 
-    async def _answer(self, context: Context, work: Callable[[Caller], T], admin: bool = True) -> T:
+    async def _answer(self, context: Context, work: Callable[[Caller], T]) -> T:
         async with answering(context):
-            return await asyncio.to_thread(work, await self._credentials.authenticate(bearer(context), admin))
+            return await asyncio.to_thread(work, await self._credentials.authenticate(bearer(context), admin=True))
 
     def _status(self) -> pb.StatusResponse:
         response = pb.StatusResponse(quarantined=self._backends.episodes.count_quarantined())

@@ -18,11 +18,13 @@ def hash_name(operator: str) -> str:
 @dataclass
 class Sifted:
     kept: list[tuple[Place, bytes]] = field(default_factory=list)
+    kept_media: set[str] = field(default_factory=set)
+    """Filled only where there are tombstones."""
     erased: list[Place] = field(default_factory=list)
-    uploaders: dict[str, str] = field(default_factory=dict)
-    """Of the erased, by episode id."""
-    media: set[str] = field(default_factory=set)
-    """The raw media files that the erased name."""
+    uploaders: dict[tuple[str, str], str] = field(default_factory=dict)
+    """Of the erased, by operator's hash and episode id."""
+    media: list[str] = field(default_factory=list)
+    """The raw media files that the erased name, in an order in which they can be deleted."""
 
 
 def sift(backends: Backends, tombstones: Mapping[str, datetime], raw: Iterable[tuple[Place, bytes]]) -> Sifted:
@@ -31,18 +33,22 @@ def sift(backends: Backends, tombstones: Mapping[str, datetime], raw: Iterable[t
     sifted = Sifted()
     for place, data in raw:
         record, episode = records.glimpse(data, backends.store)
-        if (at := tombstones.get(hash_name(episode.operator))) and _is_covered(backends, episode, at):
+        key = operator, _ = hash_name(episode.operator), _storable(episode.id)
+        if operator in tombstones and (
+            _is_before(record, episode, tombstones[operator]) or backends.erasures.is_noted(*key)
+        ):
             sifted.erased.append(place)
-            sifted.uploaders[_storable(episode.id)] = _storable(record.uploader)
-            sifted.media |= records.media_keys(record, episode)
+            sifted.uploaders[key] = _storable(record.uploader)
+            sifted.media += records.media_keys(record, episode)
         else:
             sifted.kept.append((place, data))
+            sifted.kept_media.update(records.media_keys(record, episode))
     return sifted
 
 
-def _is_covered(backends: Backends, episode: pb.Episode, at: datetime) -> bool:
-    """No start time reads as 0. The ids settle it for a robot whose clock runs ahead."""
-    return episode.started_at_us <= at.timestamp() * 1e6 or bool(backends.erasures.uploaders([_storable(episode.id)]))
+def _is_before(record: pb.Record, episode: pb.Episode, at: datetime) -> bool:
+    """By either clock, since a robot's may run ahead. No start time reads as 0."""
+    return min(episode.started_at_us, record.received_at_us or episode.started_at_us) <= at.timestamp() * 1e6
 
 
 def _storable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from fleetsift_api.v1 import episode_pb2, ingest_pb2
@@ -51,7 +52,7 @@ class Intake:
     def __init__(self, store: Store, appender: Appender, gate: Gate) -> None:
         self._store, self._appender, self._gate = store, appender, gate
         self._claim = partial(claim, store)
-        self._one_large = asyncio.Semaphore()  # checking one takes twice its size in memory
+        self._one_large = ThreadPoolExecutor(1)  # checking one takes twice its size in memory
 
     async def submit(self, arrival: Arrival, caller: Caller) -> None:
         """Check an episode and start its write to the log. This does not wait for the write."""
@@ -80,8 +81,8 @@ class Intake:
             # In protobuf a field that comes again replaces the first.
             arrival.gathered.write(episode_pb2.Episode(robot_id=caller.name).SerializeToString())
         if arrival.gathered.size > _INLINE_BYTES:
-            async with self._one_large:
-                return await asyncio.to_thread(self._record_by_reference, arrival, caller)
+            loop = asyncio.get_running_loop()
+            return await loop.run_in_executor(self._one_large, self._record_by_reference, arrival, caller)
         message, episode = _checked(arrival)
         if episode.videos:
             await asyncio.to_thread(records.check_videos, episode, caller.name, self._claim)

@@ -35,7 +35,9 @@ def command(
     print(f"Erased {count} episodes.")
     _list("Withdrew", releases)
     if releases:
-        print("A running curator supersedes them within a minute; `fleetsift release` does so now.")
+        print(
+            "Where other episodes remain, a curator publishes a new release within a minute, or on `fleetsift release`."
+        )
 
 
 def _list(verb: str, releases: list[ReleaseInfo]) -> None:

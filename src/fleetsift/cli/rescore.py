@@ -4,6 +4,7 @@ import typer
 
 from fleetsift.cli.backends import DataDir, Robots, open_backends
 from fleetsift.cli.terminal import plain, progress
+from fleetsift_client.errors import FleetsiftError
 
 
 def command(
@@ -18,12 +19,13 @@ def command(
     with open_backends(data_dir, robots) as backends:
         scorer = open_scorer(backends.settings)
         groups = [group for group in survey(backends, scorer) if everything or group.is_stale]
+        failed = 0
         for group in groups:
-            count = sum(1 for _ in progress(rescore(backends, scorer, group), "Scoring"))
-            print(
-                plain(
-                    f"Scored {count} again: {group.robot} {group.version} is now {group.new_robot} {group.new_version}"
-                )
-            )
-        if not groups:
-            print("Every score is current.")
+            done = list(progress(rescore(backends, scorer, group), "Scoring"))
+            failed += done.count(False)
+            change = f"{group.robot} {group.version} is now {group.new_robot} {group.new_version}"
+            print(plain(f"Scored {sum(done)} again: {change}"))
+    if not groups:
+        print("Every score is current.")
+    if failed:
+        raise FleetsiftError(f"{failed} episodes could not be scored again; `fleetsift quarantine list` says why")

@@ -103,6 +103,12 @@ class Database:
                 "catalog", f"its tables are at {found or 'nothing'}, not {REVISION}; run `fleetsift setup`"
             )
 
+    def scrub(self) -> None:
+        """Empty SQLite's journal of deleted rows."""
+        if self._file:
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -136,8 +142,10 @@ def _postgresql(text: str) -> sa.Engine:
         url = sa.make_url(text)
     except (sa.exc.ArgumentError, ValueError):
         url = None
-    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
-        raise FleetsiftError("FLEETSIFT_CATALOG must look like postgresql://user:password@host:5432/database")
+    if url is None or url.get_backend_name() not in ("postgres", "postgresql") or "@" in f"{url.host}{url.database}":
+        raise FleetsiftError(
+            "FLEETSIFT_CATALOG must look like postgresql://user:password@host:5432/database, with @ written as %40"
+        )
     return sa.create_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args={name: value for name, value in _POSTGRESQL.items() if name not in url.query},

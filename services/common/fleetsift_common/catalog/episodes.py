@@ -95,18 +95,23 @@ class Episodes:
                     cause = f"the id {episode_id} is taken by an episode with other samples or labels; both are kept"
                     bad.append(Quarantined(each.digest, episode_id, each.uploader, cause, each.place))
             self._insert(connection, new, revision)
-            if bad:
-                statement = self._database.insert(quarantine).on_conflict_do_nothing()
-                connection.execute(statement, [_quarantine_row(each) for each in bad])
+            self._set_aside(connection, bad)
         return new, bad
 
-    def replace(self, scored: Sequence[Scored]) -> None:
-        """Put new scores in place of the old."""
+    def replace(self, scored: Sequence[Scored], bad: Sequence[Quarantined]) -> None:
+        """Put new scores in place of the old, and move the episodes that got none to quarantine."""
         with self._database.writing() as connection:
             revision = advance(connection)
-            touched = remove(connection, [each.row["episode_id"] for each in scored], revision)
+            ids = [*(each.row["episode_id"] for each in scored), *(each.episode_id for each in bad)]
+            touched = remove(connection, ids, revision)
             self._insert(connection, scored, revision)
+            self._set_aside(connection, bad)
             drop_if_empty(connection, touched)
+
+    def _set_aside(self, connection: sa.Connection, bad: Sequence[Quarantined]) -> None:
+        if bad:
+            statement = self._database.insert(quarantine).on_conflict_do_nothing()
+            connection.execute(statement, [_quarantine_row(each) for each in bad])
 
     def _insert(self, connection: sa.Connection, new: Sequence[Scored], revision: int) -> None:
         if not new:
@@ -117,6 +122,8 @@ class Episodes:
             self._database.insert(tasks).on_conflict_do_update(index_elements=["id"], set_={"revision": revision}),
             [{"id": task_id, "task": task, "robot": robot, **shared} for (task, robot), task_id in ids.items()],
         )
+        for some in chunks([each.digest for each in new]):  # such as one that came again, now with its video
+            connection.execute(sa.delete(quarantine).where(quarantine.c.id.in_(some)))
         rows = [_episode_row(each, ids[each.row["task"], each.row["robot"]], revision) for each in new]
         self._database.append(connection, episodes, rows)
 
@@ -167,7 +174,8 @@ class Episodes:
                     query.where(episodes.c.task_id.in_(some))
                 )
                 for lines in result.scalars().partitions():
-                    text = pa.BufferReader("\n".join(lines).encode())
+                    # In Arrow's own memory: its threads abort the process if they free Python's during exit.
+                    text = pa.BufferReader(pa.scalar("\n".join(lines), pa.large_string()).as_buffer())
                     yield pyarrow.json.read_json(text, parse_options=_SCORE_ROWS).combine_chunks()
 
     def quarantined(self, ids: Collection[str] | None = None) -> list[Quarantined]:

@@ -38,12 +38,16 @@ class Erasures:
             for some in chunks(ids):
                 connection.execute(sa.delete(overrides).where(overrides.c.episode_id.in_(some)))
 
-    def note(self, uploaders: Mapping[str, str]) -> None:
-        """Remember erased episodes, given as uploaders by episode id."""
-        if uploaders:
-            rows = [{"episode_id": episode_id, "uploader": uploader} for episode_id, uploader in uploaders.items()]
+    def note(self, uploaders: Mapping[tuple[str, str], str]) -> None:
+        """Remember erased episodes, given as uploaders by operator's hash and episode id."""
+        if rows := [{"operator_sha256": key[0], "episode_id": key[1], "uploader": by} for key, by in uploaders.items()]:
             with self._database.writing() as connection:
                 connection.execute(self._database.insert(erased).on_conflict_do_nothing(), rows)
+
+    def is_noted(self, operator_sha256: str, episode_id: str) -> bool:
+        found = sa.exists().where(erased.c.episode_id == episode_id, erased.c.operator_sha256 == operator_sha256)
+        with self._database.reading() as connection:
+            return bool(connection.scalar(sa.select(found)))
 
     def uploaders(self, ids: Sequence[str]) -> dict[str, str]:
         """Of those of these episodes that are erased."""

@@ -4,8 +4,9 @@ A release is `planned` when its number and episodes are fixed, `sealed` when the
 are, and `published` once those are in the bucket. Each step is taken once, by whoever comes first.
 """
 
+import hashlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from fleetsift_common.catalog.database import Database, chunks
 from fleetsift_common.catalog.schema import placements, releases
 from fleetsift_common.curated import ReleaseInfo
+from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
 
 PLANNED, SEALED, PUBLISHED = "planned", "sealed", "published"
@@ -46,27 +48,47 @@ class Releases:
     def plan(self, info: ReleaseInfo, members: str, manifest: bytes) -> bool:
         """False if another publisher has taken the number."""
         row = {"cohort": info.cohort.prefix, "number": info.number, "state": PLANNED, "members": members}
-        statement = self._database.insert(releases).values(**row, info=info.encode(), manifest=manifest)
+        statement = self._database.insert(releases).values(
+            **row, created_at=info.created_at, info=info.encode(), manifest=manifest
+        )
         with self._database.writing() as connection:
             return connection.scalar(statement.on_conflict_do_nothing().returning(releases.c.number)) is not None
 
-    def seal(self, info: ReleaseInfo, manifest: bytes) -> None:
-        self._step(info, PLANNED, state=SEALED, info=info.encode(), manifest=manifest)
+    def seal(self, planned: ReleaseInfo, manifest: bytes) -> None:
+        info = replace(planned, manifest_sha256=hashlib.sha256(manifest).hexdigest())
+        self._step(planned, PLANNED, state=SEALED, info=info.encode(), manifest=manifest)
+
+    def abandon(self, planned: ReleaseInfo) -> None:
+        """Give up a plan that cannot be carried out. No reader has seen it, so its number is used again."""
+        with self._database.writing() as connection:
+            connection.execute(sa.delete(releases).where(*_exactly(planned, PLANNED)))
+
+    def clear(self) -> None:
+        with self._database.writing() as connection:
+            for table in (releases, placements):
+                connection.execute(sa.delete(table))
 
     def mark_published(self, info: ReleaseInfo) -> bool:
         """False if another publisher already has."""
         return self._step(info, SEALED, state=PUBLISHED, manifest=None)
 
     def content(self, info: ReleaseInfo) -> tuple[str, bytes, bytes]:
-        """The state, release.json and manifest as they are now. The manifest is empty once published."""
+        """The state, release.json and manifest of a release's number, as they are now. No manifest once published."""
         query = sa.select(releases.c.state, releases.c.info, releases.c.manifest).where(*_this(info))
         with self._database.reading() as connection:
-            state, document, manifest = connection.execute(query).one()
-        return state, document, manifest or b""
+            if (row := connection.execute(query).first()) is None:
+                raise Missing(f"the plan of release {info.number} was given up")
+        return row.state, row.info, row.manifest or b""
 
     def restore(self, info: ReleaseInfo, members: str) -> None:
         """Record a release that is in the bucket, or that it has been withdrawn."""
-        row = {"state": PUBLISHED, "members": members, "info": info.encode(), "manifest": None}
+        row = {
+            "state": PUBLISHED,
+            "created_at": info.created_at,
+            "members": members,
+            "info": info.encode(),
+            "manifest": None,
+        }
         statement = self._database.insert(releases).values(cohort=info.cohort.prefix, number=info.number, **row)
         with self._database.writing() as connection:
             connection.execute(statement.on_conflict_do_update(index_elements=["cohort", "number"], set_=row))
@@ -107,7 +129,7 @@ class Releases:
         return pa.Table.from_batches(batches, PLACEMENTS)
 
     def _step(self, release: ReleaseInfo, expected: str, /, **values: object) -> bool:
-        statement = sa.update(releases).where(*_this(release), releases.c.state == expected).values(**values)
+        statement = sa.update(releases).where(*_exactly(release, expected)).values(**values)
         with self._database.writing() as connection:
             return connection.execute(statement).rowcount == 1
 
@@ -120,3 +142,8 @@ class Releases:
 
 def _this(info: ReleaseInfo) -> tuple[sa.ColumnElement[bool], ...]:
     return releases.c.cohort == info.cohort.prefix, releases.c.number == info.number
+
+
+def _exactly(info: ReleaseInfo, state: str) -> tuple[sa.ColumnElement[bool], ...]:
+    """Not a later plan under the same number."""
+    return *_this(info), releases.c.state == state, releases.c.created_at == info.created_at

@@ -95,6 +95,7 @@ releases = sa.Table(
     sa.Column("cohort", sa.Text, primary_key=True),  # its prefix in the bucket
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     _required("state"),  # planned, sealed, published
+    _required("created_at"),  # as in release.json; it tells a plan from one that was given up
     _required("members"),  # a hash of the accepted ids
     _required("info", sa.LargeBinary),  # release.json
     sa.Column("manifest", sa.LargeBinary),  # until it is published
@@ -117,7 +118,13 @@ tombstones = sa.Table(
     _required("at", Instant),
 )
 
-erased = sa.Table("erased", metadata, sa.Column("episode_id", sa.Text, primary_key=True), _required("uploader"))
+erased = sa.Table(
+    "erased",
+    metadata,
+    sa.Column("episode_id", sa.Text, primary_key=True),
+    sa.Column("operator_sha256", sa.Text, primary_key=True),
+    _required("uploader"),
+)
 
 tokens = sa.Table(
     "tokens",

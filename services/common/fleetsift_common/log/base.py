@@ -1,5 +1,6 @@
 """What fleetsift asks of a log."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -38,6 +39,13 @@ class Log(ABC):
     def lag(self) -> int:
         """How many records are not committed."""
         return self.waiting(self.mark())
+
+    def wait_for_workers(self, timeout_s: float) -> int:
+        """Wait until all that is in the log now is committed. Returns how many records are not."""
+        mark, deadline = self.mark(), time.monotonic() + timeout_s
+        while (waiting := self.waiting(mark)) and time.monotonic() < deadline:
+            time.sleep(0.2)
+        return waiting
 
     @abstractmethod
     def mark(self) -> Any:

@@ -17,6 +17,13 @@ from fleetsift_common.settings import Settings
 _DELIVERY_S = 20
 """Longer than Kafka takes to notice a dead broker (9 s) and elect new leaders."""
 
+_COORDINATOR_TRIES = 40
+_NO_COORDINATOR = (
+    errors.CoordinatorNotAvailableError,
+    errors.CoordinatorLoadInProgressError,
+    errors.NotCoordinatorError,
+)
+
 TOPIC_CONFIG = {
     # The topic holds the only copy until a worker has stored it, so nothing may expire.
     "retention.ms": "-1",
@@ -107,7 +114,14 @@ class KafkaLog(Log):
         return [TopicPartition(self.topic, each["partition_index"]) for each in topic["partitions"]]
 
     def _committed(self, admin: Any) -> dict[Any, int]:
-        offsets = admin.list_group_offsets(self.topic)[self.topic]
+        # A new cluster chooses the group's coordinator only when it is first asked for.
+        for _ in range(_COORDINATOR_TRIES):
+            with suppress(*_NO_COORDINATOR):
+                offsets = admin.list_group_offsets(self.topic)[self.topic]
+                break
+            time.sleep(0.25)
+        else:
+            raise Unavailable("log", "the consumer group has no coordinator")
         return {each: at.offset for each, at in offsets.items() if each.topic == self.topic and at.offset > 0}
 
 

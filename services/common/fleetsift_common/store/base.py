@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 BLOCK_BYTES = 1 << 20
 
@@ -55,6 +55,9 @@ class Store(ABC):
     @abstractmethod
     def delete(self, key: str) -> None:
         """Remove an object, if it is there."""
+
+    def sweep(self, age: timedelta) -> None:  # noqa: B027 - on S3 that is a lifecycle rule's job
+        """Remove what is left of writes that stopped this long ago. One that was only paused then fails."""
 
     @abstractmethod
     def create(self) -> None:

@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from fleetsift_client.disk import make_folder, sync
@@ -60,6 +60,12 @@ class FolderStore(Store):
         # S3 has no empty folders. A writer that loses its folder this way fails, and retries.
         while (path := path.parent) != self._root and _remove_if_empty(path):
             pass
+
+    def sweep(self, age: timedelta) -> None:
+        for draft in self._root.rglob(f"{_UNFINISHED}*"):
+            found = self.stat(draft.relative_to(self._root).as_posix())
+            if found and datetime.now(UTC) - found.modified >= age:
+                self.delete(found.key)
 
     def create(self) -> None:
         with unavailable_on("bucket", OSError):

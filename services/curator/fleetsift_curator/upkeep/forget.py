@@ -5,8 +5,8 @@ was interrupted is completed by running it again.
 """
 
 import json
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common import curated, keys, packs
@@ -16,10 +16,11 @@ from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
 from fleetsift_common.store import Store
-from fleetsift_curator.tombstones import hash_name, sift
+from fleetsift_curator.tombstones import Sifted, hash_name, sift
 from fleetsift_curator.upkeep import LOCK
 from fleetsift_curator.upkeep.rebuild import documents
 
+_LOG_WAIT_S = 30.0
 _REASON = "episodes in it or beside it in a data file were erased on request"
 
 
@@ -46,13 +47,19 @@ def forget(backends: Backends, operator: str) -> tuple[int, list[ReleaseInfo]]:
         now = datetime.now(UTC)
         ids = _bury(backends, operator, now)
         withdrawn = [info for cohort in _cohorts(backends) for info in _erase_curated(backends, cohort, operator, now)]
+        backends.log.wait_for_workers(_LOG_WAIT_S)  # one may be writing a pack that it checked before the tombstone
         ids |= _erase_raw(backends)
         _erase_overrides(backends)
+        backends.store.sweep(timedelta())
+        backends.database.scrub()
     return len(ids), withdrawn
 
 
 def _cohorts(backends: Backends) -> list[Cohort]:
-    return sorted({*curated.cohorts(backends.store), *backends.releases.cohorts()})
+    """By their folders, since a first release that was cut off leaves data and no name."""
+    return list(
+        {each.prefix: each for each in (*curated.folders(backends.store), *backends.releases.cohorts())}.values()
+    )
 
 
 def _bury(backends: Backends, operator: str, now: datetime) -> set[str]:
@@ -63,7 +70,7 @@ def _bury(backends: Backends, operator: str, now: datetime) -> set[str]:
     backends.erasures.set_tombstone(hash_name(operator), now)
     uploaders = backends.erasures.episodes_of(operator)
     backends.store.put(key, curated.encode_document(tombstone | {"episodes": uploaders}))
-    backends.erasures.note(uploaders)
+    backends.erasures.note({(hash_name(operator), episode_id): by for episode_id, by in uploaders.items()})
     backends.erasures.remove_episodes(list(uploaders))
     return set(uploaders)
 
@@ -120,20 +127,22 @@ def _abandon_unfinished(backends: Backends, cohort: Cohort) -> None:
 
 
 def _erase_raw(backends: Backends) -> set[str]:
-    tombstones, ids = backends.erasures.tombstones(), set[str]()
-    quarantined = {each.place: each.id for each in backends.episodes.quarantined()}
-    needed = backends.episodes.media_keys()
-    for key, data in packs.walk(backends.store):
+    """Reads every pack before it deletes, because another's episode may name the same video."""
+    store, tombstones = backends.store, backends.erasures.tombstones()
+    found, needed = dict[str, Sifted](), set[str]()
+    for key, data in packs.walk(store):
         sifted = sift(backends, tombstones, packs.records(key, data))
-        if not sifted.erased:
-            continue
+        needed |= sifted.kept_media
+        if sifted.erased:
+            found[key] = replace(sifted, kept=[], kept_media=set())
+    quarantined = {each.place: each.id for each in backends.episodes.quarantined()}
+    for key, sifted in found.items():
         backends.erasures.note(sifted.uploaders)
         backends.episodes.release_from_quarantine([quarantined[each] for each in sifted.erased if each in quarantined])
-        for media in sifted.media - needed:
-            backends.store.delete(media)
-        backends.store.put(key, packs.blanked(data, sifted.erased))
-        ids.update(sifted.uploaders)
-    return ids
+        for media in (media for media in sifted.media if media not in needed):
+            store.delete(media)
+        store.put(key, packs.blanked(store.get(key), sifted.erased))
+    return {episode_id for sifted in found.values() for _, episode_id in sifted.uploaders}
 
 
 def _erase_overrides(backends: Backends) -> None:

@@ -1,6 +1,5 @@
 """Finds and removes old releases and objects that nothing refers to. It never touches a raw pack."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -68,6 +67,7 @@ def collect(backends: Backends, garbage: Garbage) -> Garbage:
         for entry in garbage.leftovers:
             if (now := store.stat(entry.key)) and is_older(now, GRACE):
                 store.delete(entry.key)
+        store.sweep(timedelta(hours=1))
     return removed
 
 
@@ -132,7 +132,7 @@ def _find_raw_garbage(backends: Backends, garbage: Garbage, log_wait_s: float) -
     garbage.leftovers = [entry for entries in old.values() for entry in entries]
     if not candidates:
         return
-    if waiting := _wait_for_log(backends, log_wait_s):
+    if waiting := backends.log.wait_for_workers(log_wait_s):
         garbage.skipped.append(f"raw media: {waiting} records in the log may need them; is a curator running?")
         return
     # The packs decide, not the catalog: they also hold what is quarantined, and what a lost catalog lacks.
@@ -141,11 +141,3 @@ def _find_raw_garbage(backends: Backends, garbage: Garbage, log_wait_s: float) -
             for media in records.media_keys(*records.glimpse(record, store)):
                 candidates.pop(media, None)
     garbage.media = list(candidates.values())
-
-
-def _wait_for_log(backends: Backends, wait_s: float) -> int:
-    """Wait until all that is in the log now has reached a pack. Returns how many records have not."""
-    mark, deadline = backends.log.mark(), time.monotonic() + wait_s
-    while (waiting := backends.log.waiting(mark)) and time.monotonic() < deadline:
-        time.sleep(0.5)
-    return waiting

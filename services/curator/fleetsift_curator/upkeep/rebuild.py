@@ -17,11 +17,15 @@ from fleetsift_curator.board import members
 from fleetsift_curator.processing import process
 from fleetsift_curator.tombstones import sift
 from fleetsift_curator.upkeep import LOCK
+from fleetsift_curator.upkeep.replay import second_name
 
 
 def rebuild(backends: Backends, scorer: Scorer) -> Iterator[str]:
-    """Yields the key of each pack once it is done. What the catalog already holds is left as it is."""
+    """Yields the key of each pack once it is done. Episodes that the catalog already holds are left as they are."""
     with backends.database.lock(LOCK):
+        # A back-up may name releases, files and records that have since been collected or erased.
+        backends.releases.clear()
+        backends.episodes.release_from_quarantine([each.id for each in backends.episodes.quarantined()])
         _restore_tombstones(backends)
         yield from _restore_episodes(backends, scorer)
         for document in documents(backends.store, keys.OVERRIDES).values():
@@ -44,7 +48,7 @@ def documents(store: Store, prefix: str) -> dict[str, dict[str, Any]]:
 def _restore_tombstones(backends: Backends) -> None:
     for document in documents(backends.store, keys.TOMBSTONES).values():
         backends.erasures.set_tombstone(document["operator_sha256"], datetime.fromisoformat(document["at"]))
-        backends.erasures.note(document["episodes"])
+        backends.erasures.note({(document["operator_sha256"], key): by for key, by in document["episodes"].items()})
         backends.erasures.remove_episodes(list(document["episodes"]))  # from a catalog restored from a back-up
 
 
@@ -57,7 +61,11 @@ def _restore_episodes(backends: Backends, scorer: Scorer) -> Iterator[str]:
         deferred += [each for each in scored if each.digest in came_second]
         backends.episodes.add([each for each in scored if each.digest not in came_second], bad, tombstones)
         yield key
-    backends.episodes.add(deferred, [], tombstones)
+    names = [second_name(each.row["episode_id"], each.digest) for each in deferred]
+    renamed = backends.episodes.find(names)
+    backends.episodes.add(
+        [each for each, name in zip(deferred, names, strict=True) if name not in renamed], [], tombstones
+    )
 
 
 def _restore_release(backends: Backends, info: ReleaseInfo) -> None:

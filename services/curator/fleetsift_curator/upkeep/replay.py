@@ -43,10 +43,14 @@ def replay(
             yield by_place[place], bad[0].cause if bad else ""
 
 
+def second_name(episode_id: str, digest: str) -> str:
+    """It comes from the content, so that renaming twice gives one episode."""
+    return f"{episode_id[:115]}.{digest[:12]}"
+
+
 def _renamed(backends: Backends, data: bytes, digest: str) -> bytes:
-    """The record under an id that comes from its content, so that renaming twice gives one episode."""
     record, episode = records.glimpse(data, backends.store)
-    episode.id = f"{episode.id[:115]}.{digest[:12]}"
+    episode.id = second_name(episode.id, digest)
     if record.HasField("episode_media"):
         blob = episode.SerializeToString()
         codec.check_size(len(blob))

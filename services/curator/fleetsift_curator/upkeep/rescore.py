@@ -1,14 +1,13 @@
 """Scores episodes again from the raw packs, after a change of method or robot profile."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from fleetsift_client.errors import FleetsiftError
 from fleetsift_common import packs
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.database import chunks
-from fleetsift_common.scores import UNNAMED, Scorer
-from fleetsift_curator.archive import read_episodes
+from fleetsift_common.catalog.episodes import Quarantined, Scored
+from fleetsift_common.scores import Scorer
 from fleetsift_curator.processing import process
 from fleetsift_curator.upkeep import LOCK
 
@@ -31,24 +30,26 @@ def survey(backends: Backends, scorer: Scorer) -> list[Group]:
     """Only the scorer knows its profiles, so it is shown one episode of each group."""
     groups = []
     for (robot, version), episode_id in sorted(backends.episodes.versions().items()):
-        for received in read_episodes(backends.store, backends.episodes.find([episode_id]).values()):
-            (score,) = scorer.score([received.episode])
-            groups.append(Group(robot, version, score.robot or UNNAMED, score.version))
+        scored, _ = _score_again(backends, scorer, [episode_id])
+        now = (scored[0].row["robot"], scored[0].row["score_version"]) if scored else (robot, "current")
+        groups.append(Group(robot, version, *now))
     return groups
 
 
-def rescore(backends: Backends, scorer: Scorer, group: Group) -> Iterator[str]:
-    """Yields each id once it is done. An episode that fails keeps its old scores, and is named at the end."""
-    faults = []
+def rescore(backends: Backends, scorer: Scorer, group: Group) -> Iterator[bool]:
+    """Yields True for each episode that is done, and False for one that failed and has moved to quarantine."""
     with backends.database.lock(LOCK):
         for ids in chunks(backends.episodes.of_version(group.robot, group.version)):
-            stored = {each.place: each for each in backends.episodes.find(ids).values()}
-            scored, bad = process(packs.read(backends.store, stored), backends.store, scorer)
-            whole = [each for each in scored if each.digest == stored[each.place].digest]
-            backends.episodes.replace(whole)
-            causes = {each.place: each.cause for each in bad}
-            failed = stored.keys() - {each.place for each in whole}
-            faults += [f"{stored[place].id}: {causes.get(place, f'it is damaged in {place.pack}')}" for place in failed]
-            yield from (each.row["episode_id"] for each in whole)
-    if faults:
-        raise FleetsiftError(f"{len(faults)} episodes could not be scored again, such as {min(faults)}")
+            scored, bad = _score_again(backends, scorer, ids)
+            backends.episodes.replace(scored, bad)
+            yield from [True] * len(scored) + [False] * len(bad)
+
+
+def _score_again(backends: Backends, scorer: Scorer, ids: Sequence[str]) -> tuple[list[Scored], list[Quarantined]]:
+    stored = {each.place: each for each in backends.episodes.find(ids).values()}
+    scored, bad = process(packs.read(backends.store, stored), backends.store, scorer)
+    causes = {each.place: each.cause for each in bad}
+    causes |= {each.place: "it is damaged in its pack" for each in scored if each.digest != stored[each.place].digest}
+    failed = (stored[place] for place in causes)
+    bad = [Quarantined(each.digest, each.id, each.uploader, causes[each.place], each.place) for each in failed]
+    return [each for each in scored if each.place not in causes], bad

@@ -51,13 +51,13 @@ def upgrade() -> None:
         "releases",
         *_columns("cohort", primary_key=True),
         *_columns("number", sa.Integer, primary_key=True, autoincrement=False),
-        *_columns("state members"),
+        *_columns("state created_at members"),
         *_columns("info", sa.LargeBinary),
         *_columns("manifest", sa.LargeBinary, nullable=True),
     )
     op.create_table("placements", *_columns("cohort episode_id", primary_key=True), *_columns("data_file media"))
     op.create_table("tombstones", *_columns("operator_sha256", primary_key=True), *_columns("at", _INSTANT))
-    op.create_table("erased", *_columns("episode_id", primary_key=True), *_columns("uploader"))
+    op.create_table("erased", *_columns("episode_id operator_sha256", primary_key=True), *_columns("uploader"))
     op.create_table(
         "tokens",
         *_columns("sha256", primary_key=True),
