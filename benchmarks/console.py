@@ -86,6 +86,7 @@ def pages(gateway: Embedded, client: httpx.Client, ids: list[str]) -> None:
 def in_browser(gateway: Embedded) -> None:
     with chromium() as browser:
         page = browser.new_page()
+        page.goto(gateway.url, wait_until="networkidle")  # so that the browser has finished starting
         for name, path in PAGES.items():
             loads = []
             for _ in range(3):

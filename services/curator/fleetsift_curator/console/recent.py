@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T")
 
-_PATIENCE_S = 0.2
+_PATIENCE_S = 0.15
 _REST = 3
 """A slow derivation is followed by a rest this many times as long, so that open pages cannot starve the workers."""
 
