@@ -1,20 +1,16 @@
 """Exports: time and peak memory of `curate`, memory with ten times the video, and `pull` against plain GETs."""
 
-import hashlib
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.gateway import plain_client
 from benchmarks.readers import JOINTS, RATE, motion, write_lerobot
-from benchmarks.timing import in_threads, timed
-from fleetsift.datasets import open_release
+from benchmarks.timing import FLEETSIFT, best_in_turns, run
 from fleetsift.formats.video import encode_frames
 from fleetsift_client.episode import Episode, Series, Video
 from fleetsift_common.backends import Backends
@@ -23,32 +19,38 @@ from tests.gateway.samples import publisher, store
 from tests.gateways import settings_of
 from tools.servers import Minio
 
-EPISODES, VIDEOS, FRAMES, VIDEO_BYTES = 5000, 60, 300, 20_000_000
-# A child's rusage starts from its parent's size, so the command reports its own.
-_MEASURED = """
-import atexit, os
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], sum(os.times()[:2])))
-from fleetsift.cli.main import main
-main()
+EPISODES, VIDEOS, FRAMES, VIDEO_BYTES = 5000, 150, 300, 20_000_000
+_PLAIN = """
+import hashlib, os, sys
+from concurrent.futures import ThreadPoolExecutor
+from minio import Minio
+folder, verify, *keys = sys.argv[1:]
+endpoint, user, password = (os.environ[f"FLEETSIFT_S3_{name}"] for name in ("ENDPOINT", "ACCESS_KEY", "SECRET_KEY"))
+client = Minio(endpoint.removeprefix("http://"), user, password, secure=False, region="us-east-1")
+def get(key):
+    client.fget_object("export", key, f"{folder}/{key}")
+    if verify:
+        with open(f"{folder}/{key}", "rb") as file:
+            assert hashlib.file_digest(file, "sha256").hexdigest() in key
+with ThreadPoolExecutor(8) as pool:
+    list(pool.map(get, keys))
 """
-
-
-def run(*arguments):
-    """Seconds, CPU seconds and peak megabytes of the whole process."""
-    started = time.perf_counter()
-    done = subprocess.run([sys.executable, "-c", _MEASURED, *arguments], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    kilobytes, cpu_s = map(float, done.stdout.split()[-2:])
-    return time.perf_counter() - started, cpu_s, kilobytes * 1024 / 1e6
+_API = f"""
+import sys
+from fleetsift.datasets import open_release
+assert len(list(open_release("s3://export", "many", cache=sys.argv[1]).episodes())) == {VIDEOS}
+"""
 
 
 def curating(folder):
     write_lerobot(folder / "recorded", EPISODES)
     for label, options in (("keeping 60%", ()), ("keeping all", ("--discard", "0"))):
-        seconds, cpu_s, megabytes = min(
-            run("curate", folder / "recorded", "--out", folder / "curated", *options) for _ in range(2)
+        command = (FLEETSIFT, "curate", folder / "recorded", "--out", folder / "curated", *options)
+        (cost,) = best_in_turns(2, partial(run, *command))
+        print(
+            f"curate {EPISODES} episodes, {label}: {cost.seconds:.1f} s, {cost.cpu_s:.1f} s of CPU, "
+            f"peak {cost.megabytes:.0f} MB"
         )
-        print(f"curate {EPISODES} episodes, {label}: {seconds:.1f} s, {cpu_s:.1f} s of CPU, peak {megabytes:.0f} MB")
 
 
 def filmed(folder, task, count):
@@ -68,7 +70,8 @@ def filmed(folder, task, count):
         yield Episode(f"{task}-{number}", np.arange(FRAMES) / RATE, series, task=task, robot="panda", videos=videos)
 
 
-def pulling(folder, minio):
+def publish(folder, minio):
+    """Releases of many and of a tenth as many episodes. Returns the keys of the former's data files and videos."""
     env = minio.settings("export")
     os.environ.update(env)
     (folder / "policy.toml").write_text("discard = 0")
@@ -77,44 +80,40 @@ def pulling(folder, minio):
         for task, count in (("few", VIDEOS // 10), ("many", VIDEOS)):
             store(backends, filmed(folder, task, count))
             publisher(backends, folder / "policy.toml").publish(Cohort(task, "panda"))
-        keys = [entry.key for entry in backends.store.walk(f"{Cohort('many', 'panda').prefix}media/")]
+        prefix = Cohort("many", "panda").prefix
+        return [entry.key for kind in ("data", "media") for entry in backends.store.walk(f"{prefix}{kind}/")]
 
-    def cold(work):
+
+def pulling(target, keys):
+    """Each is a whole process that fills an empty folder."""
+
+    def cold(*command):
         shutil.rmtree(target, ignore_errors=True)
-        target.mkdir()
         os.sync()
-        return work()
+        return run(*command)
 
-    def pull(task):
-        return run("pull", "s3://export", "--task", task, "--out", target / "dataset")
-
-    def fetch():
-        assert len(list(open_release("s3://export", "many", cache=target).episodes())) == len(keys) == VIDEOS
-
-    def get(key):
-        client.fget_object("export", key, str(target / Path(key).name))
-
-    target, client = folder / "pulled", plain_client(minio)
-    plain_s = min(cold(lambda: timed(lambda: in_threads(get, keys))) for _ in range(2))
-    fetch_s = min(cold(lambda: timed(fetch)) for _ in range(2))
-    few, many = cold(lambda: pull("few")), min(cold(lambda: pull("many")) for _ in range(2))
+    pull = (FLEETSIFT, "pull", "s3://export", "--out", target / "dataset", "--task")
+    commands = {
+        "plain GET to files": (sys.executable, "-c", _PLAIN, target, "", *keys),
+        "plain GET and SHA-256": (sys.executable, "-c", _PLAIN, target, "verify", *keys),
+        "Python API": (sys.executable, "-c", _API, target),
+        "pull to LeRobot": (*pull, "many"),
+    }
+    costs = best_in_turns(2, *(partial(cold, *command) for command in commands.values()))
     megabytes = VIDEOS * VIDEO_BYTES / 1e6
-    print(f"20 MB videos out: plain GET {megabytes / plain_s:.0f} MB/s")
-    print(
-        f"  SHA-256 alone, one core: {VIDEO_BYTES / 1e6 / timed(lambda: hashlib.sha256(bytes(VIDEO_BYTES))):.0f} MB/s"
-    )
-    for label, seconds in (("Python API, verified", fetch_s), ("pull to LeRobot, whole process", many[0])):
-        print(f"  {label}: {megabytes / seconds:.0f} MB/s; {plain_s / seconds:.2f}x")
-    print(f"  pull's CPU time: {few[1]:.1f} s for {VIDEOS // 10} videos, {many[1]:.1f} s for {VIDEOS}")
-    print(
-        f"pull, peak memory: {few[2]:.0f} MB for {megabytes / 10:.0f} MB of video, {many[2]:.0f} MB for ten times that"
-    )
+    for label, cost in zip(commands, costs, strict=True):
+        print(
+            f"{VIDEOS} videos of 20 MB, {label}: {megabytes / cost.seconds:.0f} MB/s, {cost.cpu_s:.1f} s of CPU; "
+            f"{costs[0].seconds / cost.seconds:.2f}x"
+        )
+    few, many = cold(*pull, "few").megabytes, costs[-1].megabytes
+    print(f"pull, peak memory: {few:.0f} MB for {megabytes / 10:.0f} MB of video, {many:.0f} MB for ten times that")
 
 
 def main():
     with tempfile.TemporaryDirectory() as name, Minio(Path(name)) as minio:
         curating(Path(name))
-        pulling(Path(name), minio)
+        pulling(Path(name) / "pulled", publish(Path(name), minio))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """`score` and `curate` against other tools, as whole processes, on simulated LeRobot v3.0 datasets."""
 
 import json
-import shutil
-import statistics
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -21,8 +19,12 @@ def lerobot_dataset(folder, episodes, seed=0):
         write_episode(episode, folder / "files" / f"{episode.id}.parquet")
     run(FLEETSIFT, "curate", folder / "files", "--discard", "0", "--out", folder / "all")
     dataset = folder / "all" / "dataset"
-    assert json.loads((dataset / "meta" / "info.json").read_text())["total_frames"] == 300 * episodes
+    assert total(dataset, "frames") == 300 * episodes
     return dataset
+
+
+def total(dataset, what):
+    return json.loads((dataset / "meta" / "info.json").read_text())[f"total_{what}"]
 
 
 def scoring(dataset, episodes, repeats):
@@ -43,14 +45,14 @@ def curating(dataset, episodes):
     (ours,) = best_in_turns(2, partial(run, FLEETSIFT, "curate", dataset, "--out", out / "ours"))
     rating = run(forge, "quality", dataset, "--export", out / "quality.json")
     scores = [each["overall_score"] for each in json.loads((out / "quality.json").read_text())["per_episode"]]
-    limit = statistics.quantiles(scores, n=5)[1]  # so that it too keeps 60%
-    shutil.rmtree(out / "theirs", ignore_errors=True)
+    kept = total(out / "ours" / "dataset", "episodes")
+    limit = sorted(scores)[-kept]
     writing = run(forge, "filter", dataset, out / "theirs", "--from-report", out / "quality.json", "-q", limit)
     seconds = rating.seconds + writing.seconds
-    kept = json.loads((out / "theirs" / "meta" / "info.json").read_text())["total_episodes"]
+    assert total(out / "theirs", "episodes") == kept
     print(
         f"curate, {episodes:,} episodes: {ours.seconds:.2f} s; forge quality {rating.seconds:.1f} s and filter "
-        f"{writing.seconds:.1f} s, keeping {kept:,}; {seconds / ours.seconds:.1f}x"
+        f"{writing.seconds:.1f} s, both keeping {kept:,}; {seconds / ours.seconds:.1f}x"
     )
 
 

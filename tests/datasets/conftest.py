@@ -1,6 +1,11 @@
+import uuid
+
 import pytest
 
+from fleetsift_common.backends import Backends
+from tests.datasets.buckets import Bucket
 from tests.datasets.real_lerobot import LeRobot
+from tests.gateways import settings_of
 from tools import lerobot_env
 
 
@@ -17,3 +22,16 @@ def lerobot_v21(tmp_path_factory):
 @pytest.fixture
 def out(tmp_path):
     return tmp_path / "out"
+
+
+@pytest.fixture
+def bucket(tmp_path, request):
+    env = request.getfixturevalue("minio").settings(uuid.uuid4().hex) if getattr(request, "param", "") == "s3" else {}
+    with Backends(settings_of(env | {"FLEETSIFT_DATA_DIR": tmp_path / "gateway"})) as backends:
+        backends.set_up()
+        yield Bucket(backends, tmp_path, env)
+
+
+@pytest.fixture
+def pull(bucket, fleetsift, out):
+    return lambda *options, ok=True: fleetsift("pull", bucket.location, "--out", out, *options, ok=ok, env=bucket.env)

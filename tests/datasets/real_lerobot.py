@@ -1,8 +1,10 @@
 """lerobot itself, in an environment of its own, with no network."""
 
+import json
 import os
 import pickle
 import subprocess
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +19,9 @@ class LeRobot:
     def __init__(self, version, scratch):
         self._python, self._scratch = lerobot_env.ensure(version), scratch
 
-    def run(self, *arguments):
+    def run(self, *arguments, **variables):
         env = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HOME": str(self._scratch / "hf"), "OMP_NUM_THREADS": "1"}
-        done = subprocess.run([self._python, *arguments], env=env, capture_output=True, text=True)
+        done = subprocess.run([self._python, *arguments], env=env | variables, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-4000:]
         return done.stdout + done.stderr
 
@@ -27,6 +29,15 @@ class LeRobot:
         """For each dataset: `samples`, `episodes`, `fps` and `stats`."""
         self.run(_SCRIPTS / "load.py", self._scratch / "loaded.pickle", *roots)
         return pickle.loads((self._scratch / "loaded.pickle").read_bytes())
+
+    def share(self, bucket):
+        """Each rank's (episode id, video size), from the guide's example. lerobot's environment lacks only protobuf."""
+        (packages := self._scratch / "packages").mkdir()
+        for name in ("fleetsift", "fleetsift_api", "fleetsift_client", "fleetsift_common", "google"):
+            (packages / name).symlink_to(import_module(name).__path__[0])
+        guide = lerobot_env.ROOT / "docs/training.md"
+        printed = self.run(_SCRIPTS / "share.py", guide, bucket, self._scratch / "cache", PYTHONPATH=str(packages))
+        return json.loads(printed.splitlines()[0])
 
     def record(self, episodes, cameras, root):
         """The episodes' joints, actions and tasks at 30 frames a second, with numbered pictures."""

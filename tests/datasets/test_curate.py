@@ -4,13 +4,17 @@ import csv
 import json
 from dataclasses import replace
 
+import av
 import h5py
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
 from fleetsift.formats.episode_table import write_episode
-from fleetsift.formats.read import Reader
+from fleetsift.formats.read import Reader, ReadOptions
+from fleetsift.formats.recording import NoVideo
+from fleetsift.formats.video import decode_frames, decode_image
+from fleetsift_client.errors import FleetsiftError
 from tests.datasets.samples import JOINT_NAMES, Written, contents, export, filmed, reach, read_picture
 
 
@@ -99,3 +103,50 @@ def test_a_real_lerobot_dataset_keeps_its_states_and_actions(fleetsift, data, ou
     rows = pq.read_table(source / "data")
     for key in ("observation.state", "action"):
         assert np.array_equal(Written(out / "dataset").column(key), rows[key].to_pylist())
+
+
+def test_a_real_dataset_slower_than_it_states_keeps_each_picture_with_its_joints(data, tmp_path, out):
+    reader = Reader([data / "lerobot-v21-bimanual"], ReadOptions(joint_unit="ticks"))
+    episode = next(reader.episodes(videos=tmp_path / "scratch"))
+    assert "do not bear out the stated 20 frames a second" in " ".join(export([episode], out).notes)
+    written = Written(out)
+    instants = written.column("timestamp")
+    assert (written.info["fps"], instants[-1]) == (19, pytest.approx(episode.time[-1], abs=1 / 19))
+    recorded, shown = (
+        np.array([frame[::4, ::4] for frame in decode_frames(path)], np.float32)
+        for path in (episode.videos["observation.images.cam1"].path, written.video("cam1", 0))
+    )
+    # The camera took a frame for each row, so the rows' clock is the true one, and not the file's.
+    true, stated = np.abs(instants[:, None] - episode.time).argmin(axis=1), np.rint(instants * 20).astype(int)
+    errors = [np.abs(shown - recorded[rows.clip(max=len(recorded) - 1)]).mean() for rows in (true, true + 1, stated)]
+    assert errors[0] < 3
+    assert errors[0] < min(errors[1:])
+
+
+@pytest.mark.parametrize("flag", ["is_depth_map", "video.is_depth_map"])
+def test_a_depth_camera_is_refused_by_name_and_can_be_dropped(tmp_path, out, flag):
+    export([filmed(reach(0), tmp_path, ("top", "far"))], source := tmp_path / "in")
+    info = Written(source).info
+    info["features"]["observation.images.far"]["info"][flag] = True
+    (source / "meta/info.json").write_text(json.dumps(info))
+    episodes = list(Reader([source]).episodes(videos=tmp_path / "scratch"))
+    with pytest.raises(FleetsiftError, match=r"the camera observation\.images\.far records depth"):
+        export(episodes, out)
+    export(episodes, out, drop=frozenset({"observation.images.far"}))
+    assert [path.name for path in (out / "videos").iterdir()] == ["observation.images.top"]
+
+
+def test_a_16_bit_picture_never_becomes_colour():
+    encoder = av.CodecContext.create("png", "w")
+    encoder.width, encoder.height, encoder.pix_fmt = 8, 8, "gray16be"
+    [packet] = encoder.encode(av.VideoFrame.from_ndarray(np.full((8, 8), 1234, np.uint16), format="gray16be"))
+    with pytest.raises(NoVideo, match="depth"):
+        decode_image(bytes(packet))
+
+
+def test_names_of_any_kind_stay_text_and_inside_the_dataset(tmp_path, out):
+    labels = {"task": "../räum 🤖/..", "operator": "../../é"}
+    export([filmed(reach(0, seconds=1 / 30, **labels), tmp_path, ("../../相机", ".."))], out)
+    written = Written(out)
+    assert (written.labels("tasks"), written.labels("operator")) == ([[labels["task"]]], [labels["operator"]])
+    assert [written.frames_shown(camera, 0) for camera in ("......相机", "..")] == [[0, 1]] * 2

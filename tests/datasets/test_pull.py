@@ -3,7 +3,6 @@
 import hashlib
 import pickle
 import threading
-import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,51 +11,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fleetsift.datasets import open_release
 from fleetsift.datasets.cache import Cache
 from fleetsift.formats.read import Reader
 from fleetsift_client import codec
 from fleetsift_client.episode import Series
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common import curated
-from fleetsift_common.backends import Backends
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.keys import Cohort
 from fleetsift_common.store.folder import FolderStore
+from tests.datasets.buckets import COHORT
 from tests.datasets.samples import Written, contents, filmed, reach
-from tests.gateway.samples import publisher, store
-from tests.gateways import settings_of
-
-COHORT = Cohort("pick the cube", "so101")
-
-
-class Bucket:
-    """Every episode that is released here is accepted."""
-
-    def __init__(self, backends, folder, env):
-        self.backends, self.env, self._folder = backends, env, folder
-        self.store, self.location = backends.store, backends.store.location
-        (folder / "policy.toml").write_text("discard = 0")
-
-    def release(self, episodes, cohort=COHORT):
-        store(self.backends, episodes)
-        return publisher(self.backends, self._folder / "policy.toml").publish(cohort).latest
-
-    def open(self, **options):
-        return open_release(self.location, cache=self._folder / "cache", **options)
-
-
-@pytest.fixture
-def bucket(tmp_path, request):
-    env = request.getfixturevalue("minio").settings(uuid.uuid4().hex) if getattr(request, "param", "") == "s3" else {}
-    with Backends(settings_of(env | {"FLEETSIFT_DATA_DIR": tmp_path / "gateway"})) as backends:
-        backends.set_up()
-        yield Bucket(backends, tmp_path, env)
-
-
-@pytest.fixture
-def pull(bucket, fleetsift, out):
-    return lambda *options, ok=True: fleetsift("pull", bucket.location, "--out", out, *options, ok=ok, env=bucket.env)
 
 
 @pytest.mark.parametrize("bucket", ["folder", "s3"], indirect=True)
@@ -106,7 +71,7 @@ def test_a_manifest_cannot_steer_a_write(bucket, pull, tmp_path, name):
     bucket.store.put(COHORT.release(1), replace(info, manifest_sha256=hashlib.sha256(data).hexdigest()).encode())
     before = contents(tmp_path)
     assert "the release is damaged" in pull(ok=False).stderr
-    assert contents(tmp_path) == before
+    assert {path: data for path, data in contents(tmp_path).items() if path.name != "release-1"} == before
 
 
 def test_the_output_may_not_lie_in_the_bucket(bucket, fleetsift):

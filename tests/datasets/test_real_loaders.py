@@ -51,6 +51,13 @@ def test_lerobot_loads_what_went_through_the_gateway_with_two_cameras(fleet, fle
     assert [(row["operator"], row["robot_id"]) for row in loaded["episodes"]] == [("ana", f"arm-{n}") for n in range(6)]
 
 
+def test_the_guides_pytorch_example_gives_each_episode_to_one_rank(fleet, lerobot):
+    bucket, sources = fleet
+    first, second = lerobot.share(bucket)
+    assert len(first) == len(second) == 3
+    assert sorted(first + second) == [[name, sources[name][0].videos["top"].size] for name in sorted(sources)[:6]]
+
+
 def test_a_lerobot_that_reads_v21_loads_it_with_the_key_that_openpi_expects(fleet, fleetsift, lerobot_v21, tmp_path):
     bucket, sources = fleet
     fleetsift("pull", bucket, "--format", "lerobot-v2.1", "--rename", "action=actions", "--out", tmp_path / "fleet")

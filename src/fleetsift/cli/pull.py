@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetsift.cli.exporting import exports, print_report
+from fleetsift.cli.startup import keep_pandas_out
 from fleetsift.cli.terminal import note, progress
 from fleetsift_client.errors import FleetsiftError
 
@@ -38,18 +39,18 @@ def command(
     from fleetsift.datasets.pulling import pull
     from fleetsift_scorer.profiles import Profiles
 
+    keep_pandas_out()
     destination.check_apart(out, [] if bucket.startswith("s3://") else [Path(bucket)])
     if cache and cache.resolve().is_relative_to(out.resolve()):
         raise FleetsiftError(f"the cache {cache} is inside --out {out}, which each pull replaces")
-    opened = open_release(bucket, task, robot, release, cache=cache or destination.workspace(out) / destination.CACHE)
+    cache = cache or destination.workspace(out) / destination.CACHE
+    opened = open_release(bucket, task, robot, release, cache=cache, note=note)
     note(f"Release {opened.info.number} of {opened.info.cohort}")
     report = pull(opened, out, Profiles([robots] if robots else []), export, progress)
-    note(_transfers(opened.cache))
+    note(f"Downloaded {_transfers(opened.cache)} to {cache}")
     print_report(report, out, export)
 
 
 def _transfers(cache: "Cache") -> str:
     megabytes = sum(cache.downloaded.values()) / 1e6
-    return (
-        f"Downloaded {len(cache.downloaded):,} of {len(cache.verified):,} files ({megabytes:,.1f} MB) to {cache.folder}"
-    )
+    return f"{len(cache.downloaded):,} of {len(cache.verified):,} files ({megabytes:,.1f} MB)"

@@ -11,7 +11,7 @@ from fleetsift.datasets.idle import busy_rows
 from fleetsift.datasets.resample import resample
 from fleetsift.datasets.robot import Robot
 from fleetsift.datasets.schema import STATE, Schema
-from fleetsift.datasets.survey import TASK, Column, Take
+from fleetsift.datasets.survey import TASK, Column, Take, stated_rate
 from fleetsift_client import limits
 from fleetsift_client.episode import ACTION, JOINTS, ORIENTATION, POSITION, Array, Episode, Series
 from fleetsift_client.errors import FleetsiftError
@@ -62,6 +62,8 @@ class Aligner:
     def _row_times(self, take: Take, done: set[str]) -> Array:
         """The episode's own `time` if its samples can be used one for one."""
         time, fps = take.episode.time, self._schema.fps
+        if (stated := stated_rate(take.episode)) and not timing.same_rate(stated, take.rate):
+            done.add(f"the timestamps do not bear out the stated {stated:g} frames a second, and were followed instead")
         if timing.is_jitter(take.grid_error if take.rate == fps else timing.grid_error(time, fps), fps):
             return time
         done.add(f"resampled to {fps:g} frames a second")

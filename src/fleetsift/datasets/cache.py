@@ -54,7 +54,7 @@ class Cache:
                     return
                 file.truncate(0)
             except Unavailable:
-                if not attempts_left:
+                if not attempts_left or stop.is_set():
                     raise
         raise FleetsiftError(f"{key} in {store.location} is damaged: it does not match its checksum")
 

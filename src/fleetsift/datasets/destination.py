@@ -1,5 +1,6 @@
 """Output folders: which may be written, and how a dataset appears in one whole or not at all."""
 
+import errno
 import fcntl
 import json
 import os
@@ -16,6 +17,7 @@ INVENTORY = ".fleetsift-files"
 CACHE = ".fleetsift-cache"
 _PARTIAL = ".fleetsift-partial"
 _NOT_DATA = frozenset({INVENTORY, CACHE, _PARTIAL, ".DS_Store", "lost+found"})
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,11 @@ def _working_in(work: Path, out: Path) -> Iterator[Staging]:
                 shutil.rmtree(work / name, ignore_errors=True)  # left by a run that was killed
                 (work / name).mkdir()
             yield Staging(work / "new", work / "scratch", work / "scratch")
+        except OSError as error:
+            if error.errno not in _NO_ROOM:
+                raise
+            cause = os.strerror(error.errno).lower()
+            raise FleetsiftError(f"there is no room to write {out}, which is unchanged: {cause}") from None
         finally:
             shutil.rmtree(work, ignore_errors=True)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from fleetsift.datasets import timing
-from fleetsift.formats.video import VideoInfo, decode_frames, probe
+from fleetsift.formats.video import VideoInfo, decode_frames, is_mp4, probe
 from fleetsift_client.episode import Array, Video
 from fleetsift_client.errors import FleetsiftError
 
@@ -68,7 +68,7 @@ class Clip:
             and info.frames - len(rows) <= SPARE_FRAMES
             and np.array_equal(self.picks, rows)
             and np.abs(info.times[rows] - (rows / fps).astype(np.float32)).max() < timing.EXACT_S / 2
-            and _is_mp4(self.footage.path)
+            and is_mp4(self.footage.path)
         )
 
     def frames(self) -> Iterator[Array]:
@@ -87,8 +87,3 @@ def place(source: Path, path: Path, ours: Path) -> None:
             os.link(source, path)
             return
     shutil.copyfile(source, path)
-
-
-def _is_mp4(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(8)[4:] == b"ftyp"

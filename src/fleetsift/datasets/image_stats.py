@@ -4,14 +4,12 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
-import av
 import numpy as np
 
 from fleetsift.datasets.ahead import map_ahead
 from fleetsift.datasets.stats import Stats, histogram_stats
-from fleetsift.formats.video import decode_frames
+from fleetsift.formats.video import decode_frames, key_frames
 from fleetsift_client.episode import Array
-from fleetsift_client.errors import FleetsiftError
 
 _PIXELS = 15_000_000
 """The most to decode for a camera. Decoding every frame would take far longer than the rest of an export."""
@@ -49,16 +47,4 @@ def _spread(videos: Sequence[Path], lengths: Array, samples: int) -> Iterator[It
     positions = (np.arange(1, samples + 1) * (5**0.5 - 1) / 2) % 1 * ends[-1]
     owners = np.searchsorted(ends, positions, "right")
     for owner in np.unique(owners):
-        yield _key_frames(videos[owner], 1 - (ends[owner] - positions[owners == owner]) / lengths[owner])
-
-
-def _key_frames(path: Path, shares: Array) -> Iterator[Array]:
-    """The key frame at or before each share of the video's duration."""
-    try:
-        with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
-            stream = container.streams.video[0]
-            for share in shares:
-                container.seek(int(share * (stream.duration or 0)), stream=stream)
-                yield next(container.decode(stream)).to_ndarray(format="rgb24")
-    except (av.FFmpegError, StopIteration):
-        raise FleetsiftError(f"the video for {path.parent.name}/{path.name} cannot be decoded") from None
+        yield key_frames(videos[owner], 1 - (ends[owner] - positions[owners == owner]) / lengths[owner])

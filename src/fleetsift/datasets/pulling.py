@@ -1,5 +1,6 @@
 """A release, written as a dataset."""
 
+from contextlib import closing
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -20,8 +21,8 @@ def pull(release: Release, out: Path, profiles: Profiles, options: ExportOptions
     info = release.info
     if not len(release):
         raise FleetsiftError(f"release {info.number} of {info.cohort} holds no episodes")
-    robot, episodes = Robot(profiles.find(info.robot)), release.episodes()
-    with publish(out) as staging:
+    robot = Robot(profiles.find(info.robot))
+    with publish(out) as staging, closing(release.episodes()) as episodes:
         pq.write_table(release.manifest, staging.folder / "manifest.parquet")
         return Export(_in_recording_order(release.manifest), robot, options, track).write(
             episodes if options.format == "parquet" else map(robot.with_units, episodes),

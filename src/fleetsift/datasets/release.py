@@ -1,22 +1,25 @@
 """A release, read straight from the bucket."""
 
+import hashlib
 import os
 import random
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
 
+from fleetsift.datasets import erasure
 from fleetsift.datasets.ahead import map_ahead
 from fleetsift.datasets.cache import Cache
-from fleetsift.datasets.lookup import find_release
+from fleetsift.datasets.lookup import find_cohort, find_release
 from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import validate
 from fleetsift_common import curated
 from fleetsift_common.data_files import decode_episodes
+from fleetsift_common.keys import Cohort
 from fleetsift_common.store import Store, open_store
 
 _DOWNLOADS = 8
@@ -44,7 +47,7 @@ class Release:
         workers: int = 1,
         seed: int | None = None,
         videos: bool = True,
-    ) -> Iterator[Episode]:
+    ) -> Generator[Episode, None, None]:
         """One share of the episodes, exactly as they were recorded. Only that share's files are downloaded.
 
         Each episode goes to one `worker` of one `rank`, and the ranks' counts differ by at most one. A `seed`, the same
@@ -64,8 +67,9 @@ class Release:
                 shuffle(ids)
         return [(name, episode_id) for name, ids in files for episode_id in ids]
 
-    def _read(self, share: list[tuple[str, str]], videos: bool) -> Iterator[Episode]:
+    def _read(self, share: list[tuple[str, str]], videos: bool) -> Generator[Episode, None, None]:
         store, stop, files = open_store(self.bucket), threading.Event(), _by_file(share)
+        erasure.mark(self.cache.folder, self.info.number)
 
         def fetch_data(name: str) -> Path:
             return self.cache.fetch(store, self.info.cohort.prefix + name, PurePosixPath(name).stem, stop)
@@ -93,15 +97,28 @@ def open_release(
     release: int | str | None = None,
     *,
     cache: str | Path | None = None,
+    note: Callable[[str], None] = lambda _: None,
 ) -> Release:
     """Open a release in a folder or s3://bucket, by number or tag, or else the newest.
 
     `task` and `robot` may be left out where there is only one. Downloads are kept in `cache`, else in $FLEETSIFT_CACHE,
-    else in ~/.cache/fleetsift. A failure raises FleetsiftError.
+    else in ~/.cache/fleetsift. `note` hears of erased files that were removed from there. A failure raises
+    FleetsiftError.
     """
     store = open_store(bucket)
-    info = find_release(store, task, robot, release)
-    return Release(str(bucket), info, curated.read_manifest(store, info), Cache(Path(cache or _default_cache())))
+    cohort = find_cohort(store, task, robot)
+    folder = Path(cache or _default_cache(), _cache_name(str(bucket), cohort))
+    if count := erasure.remove_erased(folder, store, cohort):
+        note(f"Removed from the cache what was erased from the bucket: {count:,} file{'s' * (count != 1)}")
+        note("Datasets that were pulled earlier keep their episodes until you replace or delete them")
+    info = find_release(store, cohort.task, cohort.robot, release)
+    return Release(str(bucket), info, curated.read_manifest(store, info), Cache(folder))
+
+
+def _cache_name(bucket: str, cohort: Cohort) -> str:
+    """Each cohort of each bucket has a folder, so that an erasure takes nothing from another."""
+    place = bucket.rstrip("/") if bucket.startswith("s3://") else Path(bucket).resolve()
+    return hashlib.sha256(os.fsencode(f"{place}/{cohort.prefix}")).hexdigest()[:16]
 
 
 def _default_cache() -> str | Path:

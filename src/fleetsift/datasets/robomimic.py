@@ -28,7 +28,8 @@ class RobomimicWriter:
 
     def write(self, episodes: Iterator[Aligned]) -> list[str]:
         masks, tasks, total = defaultdict(list), set(), 0
-        with h5py.File(self._path, "w", locking=False) as file:
+        # Through a file of Python's and with no chunk cache, or else a full disk crashes HDF5 as it closes.
+        with self._path.open("w+b") as raw, h5py.File(raw, "w", rdcc_nbytes=0) as file:
             data = file.create_group("data")
             for number, aligned in enumerate(episodes):
                 self._write_demonstration(data.create_group(f"demo_{number}"), aligned)

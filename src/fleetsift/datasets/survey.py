@@ -53,6 +53,8 @@ class Take:
         """`active` is the scorer's span of motion, in seconds after the first sample."""
         episode = _tidied(episode, drop)
         time = episode.time
+        if depth := [name for name in episode.videos if f"lerobot.depth.{name}" in episode.tags]:
+            raise FleetsiftError(f"the camera {depth[0]} records depth, and only colour cameras can be exported")
         footage = {name: Footage.of(name, video, time[0]) for name, video in episode.videos.items()}
         start, end = time[0] + (active[0] or 0), time[-1] if active[1] is None else time[0] + active[1]
         for name, camera in footage.items():
@@ -109,7 +111,7 @@ def _tidied_series(series: Series, rows: Array | slice) -> Series:
 
 def _rate(episode: Episode, footage: dict[str, Footage]) -> tuple[float, float]:
     """The stated rate if it is true. Else the samples' own, or the fastest camera's where that is no faster."""
-    if (stated := _stated_rate(episode)) and timing.is_jitter(error := timing.grid_error(episode.time, stated), stated):
+    if (stated := stated_rate(episode)) and timing.is_jitter(error := timing.grid_error(episode.time, stated), stated):
         return stated, error
     rate = timing.rate_of(episode.time)
     camera = max((each.rate for each in footage.values()), default=rate)
@@ -117,7 +119,7 @@ def _rate(episode: Episode, footage: dict[str, Footage]) -> tuple[float, float]:
     return rate, timing.grid_error(episode.time, rate)
 
 
-def _stated_rate(episode: Episode) -> float | None:
+def stated_rate(episode: Episode) -> float | None:
     try:
         rate = float(episode.tags.get(_STATED_FPS, ""))
     except ValueError:

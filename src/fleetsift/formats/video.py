@@ -13,12 +13,15 @@ import numpy as np
 from av.container import InputContainer, OutputContainer
 from av.video.stream import VideoStream
 
+from fleetsift.formats.recording import NoVideo
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
 
 # Trainers seek to single frames, so key frames are close and there are no B-frames.
 _X264 = {"crf": "18", "preset": "veryfast", "g": "10", "bf": "0", "x264-params": "mbtree=0"}
 _THREADS = 4  # Fixed, because x264's output depends on it.
+# Opening a file otherwise decodes its first frames, which costs several times as much as reading all of it.
+_HEADER_ONLY = {"probesize": "32", "skip_frame": "all"}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -28,7 +31,6 @@ class VideoInfo:
     fps: Fraction
     codec: str
     """As FFmpeg names the format, such as "h264" or "av1"."""
-    pix_fmt: str
     times: Array
     """The file's own timestamp of each frame, in seconds, in order."""
 
@@ -39,12 +41,20 @@ class VideoInfo:
 
 def probe(path: Path) -> VideoInfo:
     """Describe a video without decoding it."""
-    with _reading(path) as (container, stream):
+    with _reading(path, _HEADER_ONLY if _has_full_header(path) else {}) as (container, stream):
         times = np.sort([_seconds(packet) for packet in _packets(container, stream) if not packet.is_discard])
         codec = stream.codec_context
-        return VideoInfo(
-            codec.width, codec.height, _rate(stream), codec.codec.canonical_name, codec.pix_fmt or "", times
-        )
+        return VideoInfo(codec.width, codec.height, _rate(stream), codec.codec.canonical_name, times)
+
+
+def pixel_format(path: Path) -> str:
+    with _reading(path) as (_, stream):
+        return stream.codec_context.pix_fmt or ""
+
+
+def is_mp4(path: Path) -> bool:
+    with Path(path).open("rb") as file:
+        return file.read(8)[4:] == b"ftyp"
 
 
 def decode_frames(path: Path) -> Iterator[Array]:
@@ -55,11 +65,22 @@ def decode_frames(path: Path) -> Iterator[Array]:
             yield frame.to_ndarray(format="rgb24")
 
 
+def key_frames(path: Path, shares: Iterable[float]) -> Iterator[Array]:
+    """The key frame at or before each share of an MP4's duration, as `decode_frames` gives it."""
+    with _reading(path, _HEADER_ONLY) as (container, stream):
+        stream.codec_context.options = {}
+        for share in shares:
+            container.seek(int(share * (stream.duration or 0)), stream=stream)
+            if (frame := next(container.decode(stream), None)) is None:
+                raise FleetsiftError(f"{path}: no frame can be decoded")
+            yield frame.to_ndarray(format="rgb24")
+
+
 def decode_image(data: bytes) -> Array:
     """A PNG or JPEG image as RGB bytes of shape (height, width, 3)."""
     try:
         with av.open(io.BytesIO(data), "r", format="png_pipe" if data[:4] == b"\x89PNG" else "jpeg_pipe") as container:
-            return next(container.decode(video=0)).to_ndarray(format="rgb24")
+            return _unless_depth(next(container.decode(video=0))).to_ndarray(format="rgb24")
     except (av.FFmpegError, StopIteration):
         raise FleetsiftError("an image is not a readable PNG or JPEG") from None
 
@@ -87,15 +108,26 @@ def cut(path: Path, start_s: float, end_s: float, out: Path) -> int:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+def _reading(path: Path, options: dict[str, str] | None = None) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
         # Opened here, so that FFmpeg reads no file name as an address.
-        with Path(path).open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+        with (
+            Path(path).open("rb") as file,
+            av.open(file, "r", options={"protocol_whitelist": "none", **(options or {})}) as container,
+        ):
             if not container.streams.video:
                 raise FleetsiftError(f"{path}: holds no video")
             yield container, container.streams.video[0]
     except av.FFmpegError as error:
         raise FleetsiftError(f"{path}: not a readable video: {error.strerror}") from None
+
+
+def _has_full_header(path: Path) -> bool:
+    """Whether the size and the rate can be had without decoding, as they can for an MP4 at a constant rate."""
+    if not is_mp4(path):
+        return False
+    with _reading(path, _HEADER_ONLY) as (_, stream):
+        return bool(stream.codec_context.width and stream.guessed_rate == stream.average_rate)
 
 
 def _writing(path: Path) -> OutputContainer:
@@ -158,7 +190,13 @@ def _frames_between(
         if frame.time >= end_s:
             return
         if frame.time >= start_s:
-            yield frame
+            yield _unless_depth(frame)
+
+
+def _unless_depth(frame: av.VideoFrame) -> av.VideoFrame:
+    if frame.format.name.startswith("gray1"):  # 10 to 16 bits
+        raise NoVideo("a camera with depth or other 16-bit pictures is left out, since H.264 would lose their values")
+    return frame
 
 
 def _encode(frames: Iterator[av.VideoFrame], rate: Fraction, path: Path) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetsift.datasets.footage import Clip, place
-from fleetsift.formats.video import decode_frames, encode_frames, probe
+from fleetsift.formats.video import decode_frames, encode_frames, pixel_format, probe
 
 _ENCODED = "h264"
 
@@ -45,8 +45,8 @@ class CameraFiles:
         """The camera's feature. It states one codec, and lerobot's tools join files on the strength of that."""
         if len({file.codec for file in self._files}) > 1:
             self._files = [file if file.codec == _ENCODED else self._reencoded(file.path) for file in self._files]
-        first = probe(self._files[0].path)
-        video = {"height": first.height, "width": first.width, "codec": first.codec, "pix_fmt": first.pix_fmt}
+        first, pix_fmt = probe(self._files[0].path), pixel_format(self._files[0].path)
+        video = {"height": first.height, "width": first.width, "codec": first.codec, "pix_fmt": pix_fmt}
         video |= {"is_depth_map": False, "fps": self._fps, "channels": 3}
         return {
             "dtype": "video",

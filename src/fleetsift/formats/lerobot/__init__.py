@@ -11,6 +11,7 @@ These tags say what an exporter needs to restore the dataset:
     lerobot.fps            the stated rate, such as "30" or "29.97"
     lerobot.robot_type     the stated robot
     lerobot.key.joints     the original key of `joints`; likewise lerobot.key.action and lerobot.key.effort
+    lerobot.depth.<key>    "true" for a camera that records depth
 """
 
 from fleetsift.formats.lerobot.episodes import read
