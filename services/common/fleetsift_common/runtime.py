@@ -168,7 +168,9 @@ class _Process:
             lifespan="off",
             timeout_graceful_shutdown=2,
         )
-        return _HttpServer(config), self._listen(self._settings.http_port, "--http-port")
+        listener = self._listen(self._settings.http_port, "--http-port")
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # else each response waits 40 ms
+        return _HttpServer(config), listener
 
     def _listen(self, port: int, option: str) -> socket.socket:
         host = self._settings.host

@@ -9,11 +9,17 @@ from fleetsift_client.errors import MalformedEpisode
 from fleetsift_client.validation import check_text
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.overrides import Decision
+from fleetsift_common.catalog.tokens import LOCAL
 from fleetsift_common.curated import encode_document
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import OVERRIDES
 
 DECISIONS = ("keep", "drop", "undo")
+
+
+def author_of(caller: str, claimed: str) -> str:
+    """The name on the credential. Without one, people say who they are."""
+    return (caller == LOCAL and claimed.strip()) or caller
 
 
 def decide(backends: Backends, episode_id: str, decision: str, note: str, author: str) -> Decision:

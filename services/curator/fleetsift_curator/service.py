@@ -12,7 +12,6 @@ from fleetsift_api.v1 import curator_pb2 as pb
 from fleetsift_api.v1.curator_pb2_grpc import add_CuratorServiceServicer_to_server
 from fleetsift_common.auth import Caller, Credentials
 from fleetsift_common.backends import Backends
-from fleetsift_common.catalog.tokens import LOCAL
 from fleetsift_common.rpc import Context, answering, bearer
 from fleetsift_common.runtime import Service, repeating
 from fleetsift_common.scores import Scorer
@@ -22,7 +21,7 @@ from fleetsift_curator.console.sources import Sources
 from fleetsift_curator.feedback import look_up
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.publisher import Publisher
-from fleetsift_curator.review import decide
+from fleetsift_curator.review import author_of, decide
 from fleetsift_curator.schedule import Schedule
 from fleetsift_curator.worker import Worker
 
@@ -81,7 +80,7 @@ class _Curator:
 
     async def Override(self, request: pb.OverrideRequest, context: Context) -> pb.OverrideResponse:
         def record(caller: Caller) -> None:
-            author = request.author if caller.name == LOCAL and request.author else caller.name
+            author = author_of(caller.name, request.author)
             decide(self._backends, request.episode_id, request.decision, request.note, author)
 
         await self._answer(context, record)

@@ -63,6 +63,7 @@ episodes = sa.Table(
     _required("scores"),  # its row of the score table as JSON, so that a new metric needs no migration
     _required("problems"),  # JSON
     sa.Index("episodes_by_task", "task_id", "revision"),
+    sa.Index("episodes_by_time", "received_at"),
 )
 
 quarantine = sa.Table(

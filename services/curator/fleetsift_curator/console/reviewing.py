@@ -16,7 +16,7 @@ from fleetsift_common.scores import Trace
 from fleetsift_curator.console.browsing import COHORT
 from fleetsift_curator.console.respond import page, sentence
 from fleetsift_curator.console.sources import LINKS, Snapshot, Sources
-from fleetsift_curator.review import decide
+from fleetsift_curator.review import author_of, decide
 from fleetsift_curator.selection.overrides import can_keep, overridden
 from fleetsift_curator.views.episode import episode_values
 from fleetsift_curator.views.motion import Motion
@@ -86,7 +86,7 @@ class Reviewing:
     ) -> Response:
         """In a review, a decision leads on to the episode `after`, and an undo leads back."""
         stored, caller = self._sources.stored(id), request.state.caller.name
-        decide(self._sources.backends, id, decision, note.strip(), (caller == LOCAL and author.strip()) or caller)
+        decide(self._sources.backends, id, decision, note.strip(), author_of(caller, author))
         if not reviewing:
             return RedirectResponse(LINKS.episode(id), 303)
         query = {"id": id} if decision == "undo" else {"id": after, "last": id, "end": int(not after)}

@@ -33,6 +33,7 @@ def upgrade() -> None:
         *_columns("problems scores"),
     )
     op.create_index("episodes_by_task", "episodes", ["task_id", "revision"])
+    op.create_index("episodes_by_time", "episodes", ["received_at"])
     op.create_table(
         "quarantine",
         *_columns("id", primary_key=True),

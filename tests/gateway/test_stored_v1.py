@@ -1,0 +1,55 @@
+"""What version 1 of every stored format holds must open in each later fleetsift. Never remake the archive.
+
+It is an embedded gateway's data folder, with simulated episodes: reaches 0 to 11 in release 1 (reach 0 has a video, and
+reach 11 was kept by an override), a tag, a conflict, a malformed record, an erased operator, a token, and reach 12
+waiting in the log.
+"""
+
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from fleetsift.datasets import open_release
+from fleetsift_api.v1 import curator_pb2
+from fleetsift_common.keys import Cohort
+from tests.gateway.samples import connect, deliver, publish, reach, released, settled, status
+from tests.gateways import backends_of
+from tools.gateways import Embedded
+
+COHORT = Cohort("reach", "sawyer")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with tarfile.open(Path(__file__).with_name("stored-v1.tar.gz")) as archive:
+        archive.extractall(tmp_path / "gateway", filter="data")
+    return tmp_path
+
+
+def test_its_release_opens(folder):
+    release = open_release(str(folder / "gateway" / "bucket"), release="pinned", cache=folder / "cache")
+    episodes = {episode.id: episode for episode in release.episodes()}
+    assert len(episodes) == release.info.counts["accepted"]
+    assert episodes["reach-0000"].videos["top"].path.read_bytes() == b"stands in for a video"
+    np.testing.assert_allclose(episodes["reach-0011"].series["position"].values, reach(11).series["position"].values)
+
+
+@pytest.mark.parametrize("rebuilt", [False, True])
+def test_its_gateway_goes_on(folder, fleetsift, rebuilt):
+    gateway = Embedded(folder)
+    if rebuilt:
+        (gateway.data_dir / "catalog.sqlite").unlink()
+    for command in ["rebuild"] if rebuilt else ["setup", "rescore"]:
+        fleetsift(command, env=gateway.env)
+    with gateway, connect(gateway) as connection, backends_of(gateway) as backends:
+        assert settled(connection, [("reach-0012", "")])[0].state == curator_pb2.STATE_SCORED
+        assert deliver(connection, [reach(20, operator="erased")])[0].state == curator_pb2.STATE_ERASED
+        deliver(connection, [reach(n, id=f"later-{n}") for n in range(30, 36)])
+        now = status(connection)
+        assert (now.cohorts[0].accepted + now.cohorts[0].rejected, now.quarantined) == (19, 2)
+        assert publish(connection)[0].release == 2
+        assert {"reach-0000", "reach-0011"} <= released(backends.store, COHORT, 2).keys()
+        assert connection.lookup([("reach-0011", "")], standing=True)[0].reason == "override"
+        assert [token.name for token in backends.tokens.all()] == ([] if rebuilt else ["arm-1"])
