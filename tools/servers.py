@@ -19,6 +19,7 @@ from tools import conda
 from tools.process import HOST, Process, free_port, http_ok, wait_until
 
 _PROGRAMS = ("minio-server=2025.01.20.14.49.07", "minio-client", "openjdk=17", "maven=3.9", "buf=1.66")
+_POSTGRESQL = ["postgresql=18"]
 _JARS = ("org.apache.kafka:kafka_2.13:4.3.2", "org.slf4j:slf4j-api:2.0.17", "org.slf4j:slf4j-simple:2.0.17")
 _SYSTEM_TRUST = (Path("/etc/ssl/certs/java/cacerts"), Path("/etc/pki/java/cacerts"))
 
@@ -81,7 +82,7 @@ class Postgres(Process):
         self._home = Path(tempfile.mkdtemp(prefix="fleetsift-postgres-"))
         self._owner = {"user": "nobody", "group": pwd.getpwnam("nobody").pw_gid} if os.geteuid() == 0 else {}
         self._own(self._home)
-        self._bin = self._reachable(conda.ensure("postgresql", ["postgresql=18"])) / "bin"
+        self._bin = self._reachable_prefix() / "bin"
         data = self._initialise(files or {})
         settings = (f"listen_addresses={HOST}", f"port={self.port}", "unix_socket_directories=", *options)
         command = [self._bin / "postgres", "-D", data, *(part for each in settings for part in ("-c", each))]
@@ -111,10 +112,12 @@ class Postgres(Process):
                 backend.kill()
         wait_until(lambda: not any(map(_is_alive, backends)), "PostgreSQL's backends to end")
 
-    def _reachable(self, prefix):
+    def _reachable_prefix(self):
+        prefix = conda.ensure("postgresql", _POSTGRESQL)
         if subprocess.run(["test", "-x", prefix / "bin/postgres"], **self._owner).returncode == 0:
             return prefix
-        return Path(shutil.copytree(prefix, self._home / "programs", symlinks=True))
+        conda.install(self._home / "programs", _POSTGRESQL)
+        return self._home / "programs"
 
     def _initialise(self, files):
         data, password = self._home / "data", self._write(self._home / "password", self.password.encode())
