@@ -13,7 +13,7 @@ from fleetsift.formats.delimited import parse_instants, read_delimited
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import SCORE_SCHEMA
 from fleetsift_common.spreadsheet import unescape, unescape_column, write_csv
-from fleetsift_curator.selection.select import VERDICT_SCHEMA
+from fleetsift_curator.selection.schema import VERDICT_SCHEMA
 
 _TYPES = {field.name: field.type for field in (*SCORE_SCHEMA, *VERDICT_SCHEMA)}
 _TEXT = [name for name, kind in _TYPES.items() if kind == pa.string()]

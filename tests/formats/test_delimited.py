@@ -107,3 +107,12 @@ def test_one_clear_date_settles_the_order_of_day_and_month():
 def test_an_unclear_date_is_named(text):
     with pytest.raises(FleetsiftError, match=text):
         parse_instants(pa.array([text]))
+
+
+@pytest.mark.parametrize(("last", "value"), [("7,25", 7.25), ("1.234,5", 1234.5), ("", None)])
+def test_the_end_of_a_long_untidy_file_may_differ_from_its_head(tmp_path, last, value):
+    rows = "".join(f"{row};{row},5\n" for row in range(100))
+    (tmp_path / "long.csv").write_text(f"Run 4\n\ntime;x\ns;mm\n{rows}100;{last}\n")
+    table = read_delimited(tmp_path / "long.csv")
+    assert table["x"].to_pylist() == [row + 0.5 for row in range(100)] + [value]
+    assert table.field("x").metadata == {b"unit": b"mm"}

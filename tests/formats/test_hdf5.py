@@ -45,6 +45,47 @@ def test_robomimic_gives_joints_rate_operators_and_video(read, robomimic, reach,
     assert picture_numbers(episode.videos["agentview_image"]) == list(range(2, 22))
 
 
+@pytest.fixture
+def one_demo(tmp_path):
+    def write(task, arrays, **settings):
+        with h5py.File(tmp_path / "demo.hdf5", "w") as file:
+            arguments = {"env_name": task, "env_kwargs": {"control_freq": 20, **settings}}
+            file.create_group("data").attrs["env_args"] = json.dumps(arguments)
+            for key, values in {"actions": np.zeros((40, 7)), **arrays}.items():
+                file[f"data/demo_0/{key}"] = values
+        return tmp_path / "demo.hdf5"
+
+    return write
+
+
+def test_sines_and_cosines_give_the_turn_that_is_within_the_limits(read, one_demo, reach):
+    joints = HOME + reach(7) / 2 + [0, 0, 0, 0, 0, 0.3, 0]
+    arrays = {"obs/robot0_joint_pos_sin": np.sin(joints), "obs/robot0_joint_pos_cos": np.cos(joints)}
+    assert np.allclose(read(one_demo("Lift", arrays, robots=["Panda"])).one.series["joints"].values, joints)
+
+
+def test_libero_gives_its_joints(read, one_demo, reach):
+    episode = read(one_demo("Kitchen", {"obs/joint_states": HOME + reach(7)}, robots=["Panda"])).one
+    assert np.array_equal(episode.series["joints"].values, HOME + reach(7))
+
+
+def test_two_arms_are_named_apart(read, one_demo, reach):
+    arrays = {f"obs/robot{arm}_joint_pos": reach(7, seed=arm) for arm in (0, 1)}
+    assert read(one_demo("Transport", arrays)).one.series["joints"].names[6:8] == ("robot0_q7", "robot1_q1")
+
+
+def test_relative_joints_reach_kinematics_only_with_their_initial_state(read, one_demo, reach):
+    task, arrays = "Isaac-Reach-Franka-v0", {"obs/joint_pos": reach(7)}
+    result = read(one_demo(task, arrays))
+    assert result.one.robot == ""
+    assert "may be relative" in result.notes[0]
+    episode = read(
+        one_demo(task, arrays | {"initial_state/articulation/robot/joint_position": HOME + reach(7)[:1]})
+    ).one
+    assert episode.robot == "Franka"
+    assert np.allclose(episode.series["joints"].values, HOME + reach(7))
+
+
 def test_a_demonstration_without_observations_is_named_and_the_rest_goes_on(read, robomimic):
     path = robomimic()
     with h5py.File(path, "a") as file:

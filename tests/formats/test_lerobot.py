@@ -193,6 +193,35 @@ def test_a_state_that_is_a_tool_pose_is_not_taken_for_joints(read, dataset, reac
     assert np.array_equal(series["position"].values, reach(6, 30).astype("f4")[:10, :3])
 
 
+@pytest.mark.parametrize("names", [["x", "y", "z", "rx", "gripper_1, gripper_2"], [f"eef_pos.{a}" for a in "xyzabc"]])
+def test_a_pose_is_found_under_a_prefix_and_in_a_miscounted_list(read, dataset, reach, names):
+    series = read(dataset(names=names)).episodes[0].series
+    assert np.array_equal(series["position"].values, reach(6, 30).astype("f4")[:10, :3])
+
+
+@pytest.mark.parametrize("names", [None, ["state"], {"motors": [f"motor_{number}" for number in range(6)]}])
+def test_an_unnamed_state_is_never_taken_for_joints_in_silence(read, dataset, reach, names):
+    root = dataset(names=names)
+    (note,) = read(root).notes
+    assert note.endswith("pass --position-unit m")
+    assert read(root, joint_unit="rad").notes == []
+    series = read(root, position_unit="m").episodes[0].series
+    assert series["observation.state"].names[:4] == ("x", "y", "z", "state_3")
+    assert "joints" not in series
+    assert np.array_equal(series["position"].values, reach(6, 30).astype("f4")[:10, :3])
+
+
+@pytest.mark.parametrize("key", ["observation.joints", "observation.states.joint.position"])
+def test_a_key_named_after_joints_goes_before_an_unnamed_state(read, dataset, reach, key):
+    episode = read(dataset(names=None, columns={key: to_arrow(reach(6, 30, seed=5))})).episodes[0]
+    assert np.array_equal(episode.series["joints"].values, reach(6, 30, seed=5)[:10])
+
+
+def test_float32_times_since_1970_give_way_to_the_stated_rate(read, dataset):
+    episode = read(dataset(columns={"timestamp": (1.7e9 + np.arange(30) / FPS).astype("f4")})).episodes[0]
+    assert np.allclose(np.diff(episode.time), 1 / FPS, atol=1e-6)
+
+
 def test_columns_of_uneven_lists_are_kept_as_json(read, dataset):
     episode = read(dataset(columns={"events": [[], [{"say": "hi"}]] * 15})).episodes[0]
     assert json.loads(episode.series["events"].values[1]) == [{"say": "hi"}]

@@ -182,3 +182,22 @@ def test_plotjuggler_rows_of_other_topics_are_not_gaps(read, table, reach):
     columns |= {f"/leader/{joint}/position": own_rows(TIME) for joint in UR}
     assert "--topic" in read(table(columns)).error
     assert np.array_equal(read(table(columns), topics=["/joint_states"]).one.series["joints"].values, reach(6))
+
+
+def test_whole_seconds_need_the_rate(read, tmp_path, reach):
+    rows = np.c_[1_700_000_000 + np.arange(40) // 10, reach(3)]
+    np.savetxt(tmp_path / "a.csv", rows, delimiter=",", header="time,x,y,z", comments="")
+    assert read(tmp_path).error.endswith("only 4 different times; give the samples per second with --rate")
+    assert np.array_equal(read(tmp_path, rate=10).one.time, 1_700_000_000 + np.arange(40) / 10)
+
+
+@pytest.mark.parametrize("names", ["q_{0},tau_J_{0}", "state.q[{0}],state.tau_J[{0}]"])
+def test_a_franka_log_gives_its_torques(read, tmp_path, reach, names):
+    header = ",".join(["time", *map(names.format, range(7))])
+    np.savetxt(tmp_path / "a.csv", np.c_[np.arange(40) / 10, reach(14)], delimiter=",", header=header, comments="")
+    assert np.array_equal(read(tmp_path, robot="panda").one.series["effort"].values, reach(14)[:, 1::2])
+
+
+def test_rows_that_did_not_split_into_numbers_are_named_as_such(read, tmp_path):
+    (tmp_path / "a.csv").write_text('"timestamp actual_q_0"\n"0.5 -1.25"\n"0.6 -1.35"\n')
+    assert "no column holds numbers; the first is 'timestamp actual_q_0'" in read(tmp_path).error

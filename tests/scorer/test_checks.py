@@ -22,6 +22,8 @@ def without(rows, *arrays):
 
 
 T, Q = reach()
+SLOW_T, SLOW_Q = reach(rate=9)
+NUMBERED = tuple(f"motor_{number}" for number in range(8))
 DEFECTS = [
     ("not_finite", episode(T, changed(Q, (45, 2), np.nan)), "panda_joint3 is nan at 1.50 s"),
     ("not_finite", episode(T, changed(Q, np.s_[:, 0], np.nan)), "panda_joint1 is nan at 0.00 s"),
@@ -39,7 +41,7 @@ DEFECTS = [
     (
         "frozen",
         episode(T, changed(Q, np.s_[30:60], Q[30])),
-        r"panda_joint1 .* 0.967 s from 1.00 s, then leaps 0.\d+ rad",
+        r"panda_joint1 .* 1 s from 1.00 s, then leaps 0.\d+ rad",
     ),
     ("frozen", episode(T, changed(Q, np.s_[30:60, 4], Q[30, 4])), "panda_joint5 reads the same"),
     (
@@ -51,6 +53,26 @@ DEFECTS = [
         "jump",
         episode(T, changed(Q, (60, 1), Q[60, 1] + 0.4)),
         r"joint2 moves 0.[34]\d* rad in 0.0333 s at 2.00 s.* 2.17 rad/s",
+    ),
+    (
+        "jump",
+        episode(SLOW_T, changed(SLOW_Q, (18, 1), SLOW_Q[18, 1] + 0.3)),
+        r"joint2 leaps 0.[23]\d* rad at 2.00 s and is back within 0.22 s",
+    ),
+    (
+        "jump",
+        episode(T, Q + np.outer(T > 2, np.eye(7)[0]) * 0.15),
+        r"joint1 moves 0.1\d+ rad in 0.0333 s at 2.03 s",
+    ),
+    (
+        "jump",
+        episode(T, np.c_[Q, Q[:, 0] + 0.5 * (T > 2)], "mystery", names=NUMBERED),
+        r"motor_7 moves 0.[45]\d* rad",
+    ),
+    (
+        "frozen",
+        episode(SLOW_T, changed(SLOW_Q, np.s_[9:13], SLOW_Q[9])),
+        "reads the same for 0.44. s from 1.00 s",
     ),
     ("jump", episode(T, Q + np.outer(T > 2, np.eye(7)[6])), r"panda_joint7 moves [01].\d+ rad"),
     ("jump", episode(T, robot="sawyer", position=np.outer(T / 9 + (T > 2) / 3, [0, 1, 0])), "y moves 0.337 m"),
@@ -97,6 +119,8 @@ QUIRKS = {
     "a pause": episode(np.arange(len(PAUSED)) / 30, PAUSED, action=Series(PAUSED, NAMES)),
     "a gap while still": episode(*without(range(125, 205), np.arange(len(PAUSED)) / 30, PAUSED)),
     "a small gap": episode(*without(range(40, 47), T, Q)),
+    "a quick tap": episode(T, Q + 0.15 * (smooth((T - 2) / 0.2) - smooth((T - 2.2) / 0.2))[:, None]),
+    "frames dropped without a trace in the times": episode(T[:-4], np.delete(Q, range(36, 40), axis=0)),
     "a slow logger": episode(*reach(rate=2, seconds=10)),
     "a blocked joint": episode(T, changed(Q, np.s_[:, 2], Q[0, 2]), action=Series(Q, NAMES)),
     "a little past a limit": episode(T, changed(Q, np.s_[:, 3], smooth(T / 4) - 1.02)),
@@ -109,6 +133,18 @@ QUIRKS = {
 def test_a_quirk_of_real_loggers_is_no_defect(score, quirk):
     result = score(QUIRKS[quirk])
     assert (result.problems, result.basis) == ([], "kinematics")
+
+
+def test_a_numbered_gripper_may_snap_shut(score):
+    assert score(episode(T, np.c_[Q, T > 2], "mystery", names=NUMBERED)).problems == []
+
+
+@pytest.mark.parametrize("other", ["joint_1.vel", "joint_1.torque", "theta.vel", "x", "ee_roll"])
+def test_without_a_profile_other_quantities_are_not_joints(score, other):
+    names = (*NAMES[:6], "wrist_roll")
+    mixed = episode(T, np.c_[Q, 300 * np.sin(40 * T)], "mystery", "", (*names, other))
+    assert score(mixed) == score(episode(T, Q, "mystery", "", names))
+    assert score(mixed).values["length_joint"] == pytest.approx(score(episode(T, Q)).values["length_joint"])
 
 
 def test_the_real_demonstrations_are_valid(data):

@@ -136,3 +136,16 @@ def test_robots_check_fails_in_one_line(tmp_path, fleetsift):
     (write(tmp_path / "gantry") / "robot.urdf").unlink()
     (line,) = fleetsift("robots", "check", tmp_path / "gantry", ok=False).stderr.splitlines()
     assert "robot.urdf is missing" in line
+
+
+def test_a_joint_with_no_speed_limit_can_still_jump(tmp_path):
+    time = np.arange(301) / 100
+    joints = np.outer(smooth(time / 3) + (time > 1.5), [0, 0, 0, 1, 0])
+    recorded = episode(time, joints, "gantry", names=["rail", "swing", "ram", "spin", "flap"])
+    (problem,) = LocalScorer(Profiles([write(tmp_path / "gantry")])).score([recorded])[0].problems
+    assert problem.detail == "spin moves 1.01 rad in 0.01 s at 1.51 s; its top speed is 6.28 rad/s"
+
+
+def test_a_urdf_in_place_of_its_folder_is_named(tmp_path):
+    with pytest.raises(BadProfile, match=r"robot\.urdf is not a folder"):
+        load_profile(write(tmp_path / "gantry") / "robot.urdf")

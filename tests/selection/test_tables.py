@@ -93,3 +93,10 @@ def test_success_may_be_0_or_1_but_not_a_rate(tmp_path):
     path.write_text("psd,success\n1,0.8\n2,1\n")
     with pytest.raises(FleetsiftError, match=r"success.*0\.8"):
         read_table(path)
+
+
+def test_a_mistyped_task_in_the_policy_is_named(rows, fleetsift, tmp_path):
+    write_table(score_table(rows(12)), tmp_path / "s.csv")
+    (tmp_path / "p.toml").write_text("[tasks.poor]\ndiscard = 0.1\n")
+    done = fleetsift("select", "s.csv", "--policy", "p.toml", cwd=tmp_path)
+    assert "no episode has the policy's task poor; the tasks are pour" in done.stderr

@@ -12,7 +12,7 @@ import numpy as np
 
 from fleetsift_client.episode import JOINT_UNITS, Calibration, Series
 from fleetsift_client.errors import FleetsiftError
-from fleetsift_scorer.matching import is_gripper
+from fleetsift_scorer.matching import arm_columns
 from fleetsift_scorer.profiles import Profile
 
 LAST_TICK = 4095
@@ -51,7 +51,8 @@ def convert_joints(
 def scales(names: Sequence[str], unit: str, profile: Profile | None, calibration: Calibrations) -> list[Scale]:
     """Each column's way to SI units."""
     if profile is None:
-        return [UNCHANGED if is_gripper(name) else _from_middle(unit, calibration.get(name)) for name in names]
+        arm = {column: _from_middle(unit, calibration.get(names[column])) for column in arm_columns(names)}
+        return [arm.get(column, UNCHANGED) for column in range(len(names))]
     found = [UNCHANGED] * len(names)
     servos = match_calibration(names, profile, calibration)
     for name, column in profile.match(names).items():
@@ -78,7 +79,7 @@ def _check_convertible(
         raise FleetsiftError(f"{failure}: the units are {', '.join(JOINT_UNITS)}")
     if profile is not None and not profile.match(names):
         raise FleetsiftError(f"{failure}: no column is a joint of {profile.name} ({', '.join(profile.joints)})")
-    if profile is None and "percent" in units and not all(name in calibration or is_gripper(name) for name in names):
+    if profile is None and "percent" in units and not all(names[at] in calibration for at in arm_columns(names)):
         raise FleetsiftError(f"{failure}: that needs the robot's profile or its calibration")
 
 

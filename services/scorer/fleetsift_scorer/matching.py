@@ -14,12 +14,35 @@ _COUNTED = {"joint", "joints", "j", "q", "qpos", "a", "axis", "motor", "servo", 
 _QUALIFIERS = {"pos", "position", "positions", "angle", "angles", "rad", "deg"}
 _COMMANDED = {"target", "cmd", "command", "commanded", "desired", "goal", "action", "leader"}
 _NOT_AN_ANGLE = {"vel", "velocity", "speed", "effort", "torque", "eef", "ee", "tcp", "cartesian"}
+_OTHER_QUANTITY = {"vel", "velocity", "velocities", "speed", "effort", "torque", "force", "load", "temperature"}
+_POSE_AXES = {"x", "y", "z", "roll", "pitch", "yaw", "rx", "ry", "rz", "qx", "qy", "qz", "qw"}
 _GRIPPER = re.compile("grip|finger|jaw|knuckle|claw", re.IGNORECASE)
 
 
 def is_gripper(name: str) -> bool:
     """Whether a column that no profile describes is named like part of a gripper."""
     return _GRIPPER.search(name) is not None
+
+
+def arm_columns(names: Sequence[str]) -> list[int]:
+    """Without a profile, the columns taken for joints: all but grippers, other quantities and a pose beside joints."""
+    words = [_WORD.findall(name.casefold()) for name in names]
+    other = _OTHER_QUANTITY | (_POSE_AXES if any("joint" in each for each in words) else set())
+    return [
+        column
+        for column, (name, each) in enumerate(zip(names, words, strict=True))
+        if not is_gripper(name) and (_OTHER_QUANTITY if _may_turn(each) else other).isdisjoint(each)
+    ]
+
+
+def _may_turn(words: list[str]) -> bool:
+    """A joint may be called after its axis, as wrist_roll is."""
+    return len(words) > 1 and _NOT_AN_ANGLE.isdisjoint(words)
+
+
+def may_be_gripper(names: Sequence[str], column: int) -> bool:
+    """Where columns are only numbered, a gripper comes last, or last in each half."""
+    return column + 1 in (len(names), len(names) / 2) and is_numbered(names[column]) and not any(map(is_gripper, names))
 
 
 def match(spec: Spec, names: Sequence[str]) -> dict[str, int]:

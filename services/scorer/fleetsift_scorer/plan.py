@@ -22,7 +22,7 @@ from fleetsift_common.scores import Problem
 from fleetsift_scorer.chain import Chain
 from fleetsift_scorer.conversion import Scale, scales
 from fleetsift_scorer.kernel.layout import CHANNEL, SOURCE
-from fleetsift_scorer.matching import is_gripper
+from fleetsift_scorer.matching import arm_columns, is_gripper, may_be_gripper
 from fleetsift_scorer.profiles import Profile
 from fleetsift_scorer.ranges import FARTHEST, MOST_RADIANS, joint_range, position_range
 from fleetsift_scorer.spec import RATE_HZ
@@ -74,6 +74,7 @@ class Channel(NamedTuple):
     period: float
     continuous: bool
     readings_wrap: bool
+    may_be_gripper: bool
     name: str
 
     @property
@@ -143,10 +144,9 @@ def _add_joints(plan: Plan, form: Form, calibration: dict[str, Calibration]) -> 
     else:
         most = FARTHEST if form.unit else MOST_RADIANS
         plan.joints = list(columns)
-        plan.channels = [
-            Channel(0, -most, most, _ANY_JOINT_RAD_S, STILL_RAD, found[column].period, False, False, name)
-            for name, column in columns.items()
-        ]
+        for name, column in columns.items():
+            limits, unsure = (-most, most, _ANY_JOINT_RAD_S), may_be_gripper(form.names, column)
+            plan.channels.append(Channel(0, *limits, STILL_RAD, found[column].period, False, False, unsure, name))
     if plan.joints:
         plan.sources[JOINTS] = _sources([columns[name] for name in plan.joints], found)
     listed = [columns[name] for name in plan.profile.grippers if name in columns] if plan.profile else []
@@ -169,8 +169,9 @@ def _add_arms(
         for at, column in ((profile.joints.index(name), columns[name]) for name in arm.joints):
             still, period = STILL_M if profile.slides[at] else STILL_RAD, found[column].period
             turns = math.isinf(profile.upper[at]), profile.spec.readings_wrap and period > 0
-            limits = lower[at], upper[at], profile.max_speed[at]
-            plan.channels.append(Channel(index, *limits, still, period, *turns, form.names[column]))
+            any_speed = _ANY_TOOL_M_S if profile.slides[at] else _ANY_JOINT_RAD_S
+            limits = lower[at], upper[at], any_speed if math.isinf(profile.max_speed[at]) else profile.max_speed[at]
+            plan.channels.append(Channel(index, *limits, still, period, *turns, False, form.names[column]))
 
 
 def _require_joints(profile: Profile, columns: dict[str, int], names: tuple[str, ...]) -> None:
@@ -186,7 +187,8 @@ def _add_pose(plan: Plan, form: Form) -> None:
     order = [names.index(axis) for axis in POSITION_NAMES] if sorted(names) == list(POSITION_NAMES) else [0, 1, 2]
     plan.sources[POSITION] = _sources(order, [Scale(0.001 if form.unit == "mm" else 1.0)] * 3)
     most = FARTHEST if form.unit and not plan.profile else position_range(plan.profile)
-    plan.channels += [Channel(0, -most, most, _ANY_TOOL_M_S, STILL_M, 0, False, False, axis) for axis in POSITION_NAMES]
+    for axis in POSITION_NAMES:
+        plan.channels.append(Channel(0, -most, most, _ANY_TOOL_M_S, STILL_M, 0, False, False, False, axis))
     if ORIENTATION in plan.forms:
         plan.sources[ORIENTATION] = _sources([0, 1, 2, 3])
 
@@ -208,7 +210,7 @@ def _add_commands(plan: Plan, form: Form, calibration: dict[str, Calibration]) -
 def _columns(profile: Profile | None, names: tuple[str, ...]) -> dict[str, int]:
     if profile:
         return profile.match(names)
-    return dict(sorted((name, column) for column, name in enumerate(names) if not is_gripper(name)))
+    return dict(sorted((names[column], column) for column in arm_columns(names)))
 
 
 def _sources(columns: list[int], found: list[Scale] | None = None) -> Array:

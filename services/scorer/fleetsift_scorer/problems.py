@@ -34,6 +34,11 @@ _WORDING = {
         "jump",
         "{name} moves {value:.3g} {unit} in {lasted_s:.3g} s at {time_s:.2f} s; its top speed is {limit:.3g} {unit}/s",
     ),
+    layout.SPIKE: (
+        "jump",
+        "{name} leaps {value:.3g} {unit} at {time_s:.2f} s and is back within {lasted_s:.2g} s; "
+        "the steps around it are at most {limit:.2g} {unit}",
+    ),
     layout.OUT_OF_LIMITS: (
         "out_of_limits",
         "{name} reads {value:.4g} {unit} at {time_s:.2f} s, past its limit of {limit:.4g} {unit} (margin included)",

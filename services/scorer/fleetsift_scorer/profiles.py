@@ -90,6 +90,8 @@ class Profile:
 
 def load_profile(folder: Path) -> Profile:
     """Load a profile whole, so that BadProfile is raised now if anything is wrong with it."""
+    if Path(folder).is_file():
+        raise _not_a_folder(folder)
     profile = Profile(Path(folder))
     _ = profile.chains
     return profile
@@ -138,12 +140,16 @@ class Profiles:
 def profile_folders(folder: Path) -> list[Path]:
     """The folder if it is a profile, else the profiles in it."""
     if not folder.is_dir():
-        raise BadProfile(f"{folder} is not a folder: a profile is a folder with robot.toml and robot.urdf")
+        raise _not_a_folder(folder)
     if (folder / "robot.toml").exists():
         return [folder]
     # A mounted Kubernetes ConfigMap holds each file again in hidden folders.
     inside = [path.parent for path in folder.glob("*/robot.toml") if not path.parent.name.startswith(".")]
     return sorted(inside) or [folder]
+
+
+def _not_a_folder(path: Path) -> BadProfile:
+    return BadProfile(f"{path} is not a folder: a profile is a folder with robot.toml and robot.urdf")
 
 
 def _refuse_clashes(profiles: list[Profile]) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 from fleetsift_client.episode import JOINTS, POSITION, Array, Calibration, Episode
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_scorer.conversion import LAST_TICK, convert_joints, scales
-from fleetsift_scorer.matching import is_gripper
+from fleetsift_scorer.matching import arm_columns
 from fleetsift_scorer.profiles import Profile
 from fleetsift_scorer.ranges import MOST_METRES, MOST_RADIANS, joint_range, position_range
 
@@ -83,7 +83,7 @@ class UnitSurvey:
         names = max(self._joints, key=lambda names: (len(self._joints[names]), names))
         if self._profile is not None:
             return _Readings(self._profile, names, self._joints[names], self._calibration).unit()
-        arm = [column for column, name in enumerate(names) if not is_gripper(name)]
+        arm = arm_columns(names)
         rows = _finite_rows([sample[:, arm] for sample in self._joints[names]])
         return "rad" if rows.size and np.mean(np.abs(rows).max(axis=1) <= MOST_RADIANS) > _MOST else ""
 

@@ -63,7 +63,7 @@ def _remarks(profile: "Profile") -> list[str]:
             remarks.append(f"{arm.name} reaches {chain.reach:.0f} m; a URDF is in metres, not millimetres")
     for name, speed, upper in zip(profile.joints, profile.max_speed, profile.upper, strict=True):
         if speed == float("inf"):
-            remarks.append(f"{name} has no speed limit, so its jumps go unnoticed; set max_speed")
+            remarks.append(f"{name} has no speed limit, so only large jumps are noticed; set max_speed")
         if 30 < upper < float("inf"):
             remarks.append(f"{name} goes up to {upper:g}; a URDF is in radians and metres")
     return remarks

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from fleetsift.cli.selecting import DiscardOption, OverridesOption, PolicyOption, note_unmatched, print_summary
+from fleetsift.cli.selecting import (
+    DiscardOption,
+    OverridesOption,
+    PolicyOption,
+    note_unmatched,
+    note_unused_sections,
+    print_summary,
+)
 from fleetsift.cli.terminal import note, print_table
 
 
@@ -27,6 +34,7 @@ def command(
     rules, decided = load_policy(policy, discard), read_overrides(overrides) if overrides else {}
     verdicts = select(read_table(scores), rules, decided)
     note_unmatched(verdicts, decided)
+    note_unused_sections(verdicts, rules)
     if out:
         write_table(verdicts, out)
     print_summary(verdicts)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from fleetsift_curator.selection.overrides import Override
+    from fleetsift_curator.selection.policy import Policy
 
 PolicyOption = Annotated[
     str | None,
@@ -48,6 +49,13 @@ def note_unmatched(scores: pa.Table, overrides: Mapping[str, Override]) -> None:
 
     if keys := unmatched(scores, overrides):
         note(f"{len(keys)} of the overrides name no episode's id or source: {', '.join(keys[:5])}")
+
+
+def note_unused_sections(verdicts: pa.Table, policy: Policy) -> None:
+    """Say which of the policy's tasks have no episode: under a mistyped name, the rules at the top would apply."""
+    tasks = verdicts["cohort_task"].unique().to_pylist()
+    if unused := [task.name for task in policy.tasks if task.name not in tasks]:
+        note(f"no episode has the policy's task {', '.join(unused[:5])}; the tasks are {', '.join(sorted(tasks)[:5])}")
 
 
 def print_summary(verdicts: pa.Table) -> None:

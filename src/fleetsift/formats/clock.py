@@ -26,6 +26,22 @@ def at_rate(samples: int, context: Context, stated: float | None = None) -> Arra
     return np.arange(samples) / rate
 
 
+def resolved(time: Array, context: Context, stated: float | None = None) -> Array:
+    """Times at a steady rate, in place of a clock too coarse to time motion: whole seconds, or float32 since 1970."""
+    if len(time) < 8 or (time[0] != time[1] and time[1] != time[2]):
+        return time
+    ticks, span = np.count_nonzero(np.diff(time)), float(time[-1]) - float(time[0])
+    if not (2 * ticks < len(time) and span >= ticks * _SLOWEST_STEP_S) or _SLOWEST_STEP_S > _usual_step(time) > 0:
+        return time
+    if context.options.rate or stated:
+        context.note("the recorded times are too coarse to tell samples apart, so the rate times them instead")
+        return float(time[0]) + at_rate(len(time), context, stated)
+    raise FleetsiftError(
+        f"its {len(time)} samples have only {ticks + 1} different time{'s' * bool(ticks)}; "
+        "give the samples per second with --rate"
+    )
+
+
 def started_at(time: Array) -> datetime | None:
     """When the recording began, if its clock counts from 1970."""
     first = float(time[0]) if len(time) else 0

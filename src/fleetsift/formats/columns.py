@@ -48,7 +48,7 @@ _OF_JOINT = [
 ]
 _NUMBERED = re.compile(r"(.*?)[ _./\[]?(\d+)\]?")
 _NUMBERED_JOINT = re.compile(r"|j|q|a|axis|theta|actual_q|qpos|(.*[._/ ])?(joints?|j|(joint.?)?(pos|position|angle)s?)")
-_NUMBERED_EFFORT = re.compile(r"(.*[._/ ])?(effort|torque|tau)s?")
+_NUMBERED_EFFORT = re.compile(r"(.*[._/ ])?(effort|torque|tau|tau_j)s?")
 _JOINT_WORD = re.compile(r"joint|shoulder|elbow|wrist|waist|forearm")
 _BOOKKEEPING = re.compile(
     r"(.*[._/ ])?(index|idx|id|frame|seq|step|sample|row|count|episode|success|time|timestamp|stamp|dt)"
@@ -108,7 +108,7 @@ def find_layout(columns: Sequence[str], robots: Robots, robot: str) -> Layout:
     joints = _joints(by_kind, POSITION in layout.series, robots, robot)
     if joints:
         layout.series[JOINTS] = joints
-        by_kind[EFFORT] = by_kind[EFFORT] or _numbered_efforts(rest, list(joints))
+        by_kind[EFFORT] = _numbered_efforts(rest, list(joints)) or by_kind[EFFORT]
     for kind in (EFFORT, "velocity", ACTION):
         by_joint = {name.lower(): column for name, column in by_kind[kind].items()}
         if found := {joint: by_joint[joint.lower()] for joint in joints if joint.lower() in by_joint}:

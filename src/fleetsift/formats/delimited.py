@@ -2,6 +2,9 @@
 
 import io
 from collections.abc import Collection, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -9,12 +12,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fleetsift.formats.instants import parse_instants
-from fleetsift.formats.tidy_csv import NUMBER_LIKE, SEPARATORS, TOTAL, is_number, split_line, tidy
+from fleetsift.formats.tidy_csv import NUMBER_LIKE, SEPARATORS, TOTAL, Tidied, is_number, split_line, tidy
 from fleetsift_client.errors import FleetsiftError
 
 __all__ = ["parse_instants", "read_delimited"]
 
 _BLOCK_BYTES = 1 << 20
+_HEAD_LINES = 40
 
 
 def read_delimited(path: Path | str, text_columns: Collection[str] = ()) -> pa.Table:
@@ -49,18 +53,38 @@ def _read_clean(data: bytes, text: set[str]) -> pa.Table | None:
 
 
 def _read_untidy(content: str, text: set[str]) -> pa.Table:
-    clean = tidy(content, text)
-    table = _parse(clean.data, ",", clean.names, text)
+    clean, table = _read_as_its_head(content, text) or _rewritten(content, text)
     fields = [field.with_metadata({"unit": unit}) for field, unit in zip(table.schema, clean.units, strict=False)]
     return pa.Table.from_arrays(table.columns, schema=pa.schema(fields)) if fields else table
 
 
-def _parse(data: bytes, separator: str, names: Sequence[str], text: set[str]) -> pa.Table:
+def _rewritten(content: str, text: set[str]) -> tuple[Tidied, pa.Table]:
+    clean = tidy(content, text)
+    return clean, _parse(clean.data, ",", clean.names, text)
+
+
+def _read_as_its_head(content: str, text: set[str]) -> tuple[Tidied, pa.Table] | None:
+    """Rewriting is slow. Where Arrow reads the first rows just as they are rewritten, it may read them all."""
+    lines = list(islice(io.StringIO(content, newline=""), _HEAD_LINES))
+    with suppress(FleetsiftError, pa.ArrowInvalid):
+        clean, head = _rewritten("".join(lines), text)
+        start, stop = (sum(map(len, part)) for part in (lines[: clean.header_lines], lines))
+        for decimal in ".,":
+            read = partial(_parse, separator=clean.separator, names=clean.names, text=text, decimal=decimal)
+            if len(head) > 1 and read(f"\n{content[start:stop]}".encode()).equals(head):
+                table = read(f"\n{content[start:]}".encode())
+                return (clean, table) if table.schema == head.schema and _is_clean(table, text) else None
+    return None
+
+
+def _parse(data: bytes, separator: str, names: Sequence[str], text: set[str], decimal: str = ".") -> pa.Table:
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(column_names=names, skip_rows=1, use_threads=len(data) > _BLOCK_BYTES),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in data),
-        pyarrow.csv.ConvertOptions(column_types={name: pa.string() for name in names if name.lower() in text}),
+        pyarrow.csv.ConvertOptions(
+            column_types={name: pa.string() for name in names if name.lower() in text}, decimal_point=decimal
+        ),
     )
     for index, kind in enumerate(table.schema.types):
         if kind == pa.string():

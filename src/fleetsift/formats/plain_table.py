@@ -55,11 +55,17 @@ def to_episode(table: pa.Table, source: str, context: Context) -> Episode:
         table = ros_tables.as_plain(table, context.options.topics)
     columns = dict(zip(table.column_names, table.columns, strict=True))
     labels, success = _take_labels(columns), _success(columns)
+    if not any(map(_holds_numbers, columns.values())):
+        raise FleetsiftError(
+            f"no column holds numbers; the first is {table.column_names[0][:40]!r}. "
+            "Are whole rows in quotation marks, or separators mixed?"
+        )
     time = _take_time(columns, table, context)
     numeric = tuple(name for name, column in columns.items() if _holds_numbers(column))
     layout = _layout(numeric, context.robots, context.robot or labels.get("robot", ""))
     readings = {name: columns.pop(name) for name in layout.used()}
     own_time, series = _merged(readings, layout, time) if sparse else (time, _stacked(readings, layout))
+    own_time = own_time if sparse else clock.resolved(own_time, context)
     for kind in _UNITS.keys() & series.keys():
         series[kind].unit = _declared_unit(table, list(layout.series[kind].values()), kind, context)
     series = with_others(series, other_series(columns, time if sparse else None))

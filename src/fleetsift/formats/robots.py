@@ -36,6 +36,7 @@ class Robots:
         basis = "the recorded tool position" if has_position else "its joints alone, in joint space"
         if robot:
             near = get_close_matches(robot.lower(), self.profiles.names(), n=2, cutoff=0.65)
+            near = near or [name for name in self.profiles.names() if robot.lower().startswith(f"{name}_")]
             hint = f"did you mean {' or '.join(near)}?" if near else "`fleetsift robots` lists those there are"
             return f"the robot {robot!r} has no profile, so it is scored on {basis}; {hint}"
         alike = [profile.name for profile in self.named_alike(joint_names)]

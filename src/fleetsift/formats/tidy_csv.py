@@ -38,6 +38,9 @@ class Tidied(NamedTuple):
     """Empty if the file has no row of units."""
     data: bytes
     """Comma-separated, with one line before the rows."""
+    separator: str
+    header_lines: int
+    """The original's separator, and how many of its lines come before the rows."""
 
 
 class _Row(NamedTuple):
@@ -59,6 +62,7 @@ def tidy(content: str, text_columns: set[str]) -> Tidied:
     start = _header_index(rows[:_SAMPLE_ROWS], width)
     header, body = rows[start].cells, rows[start + 1 :]
     units = body.pop(0).cells if _starts_with_units(body) else []
+    header_lines = rows[start + bool(units)].line
     if body and TOTAL.fullmatch(body[-1].cells[0]):
         body.pop()
     cells = [_fitted(row, len(header), last=row is body[-1]) for row in body]
@@ -69,7 +73,7 @@ def tidy(content: str, text_columns: set[str]) -> Tidied:
     out = io.StringIO()
     csv.writer(out).writerows([range(len(names)), *zip(*plain, strict=True)])
     units = [units[index].strip("[]()") if index < len(units) else "" for index in kept] if units else []
-    return Tidied(names, units, out.getvalue().encode())
+    return Tidied(names, units, out.getvalue().encode(), separator, header_lines)
 
 
 def _rows(content: str, separator: str) -> Iterator[_Row]:

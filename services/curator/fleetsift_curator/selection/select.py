@@ -19,19 +19,9 @@ from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy, Rules
 from fleetsift_curator.selection.ranking import Ranking, rank
 from fleetsift_curator.selection.rules import RANKABLE
+from fleetsift_curator.selection.schema import VERDICT_SCHEMA as VERDICT_SCHEMA
 from fleetsift_curator.selection.verdicts import Verdicts, ranking_columns
 
-VERDICT_SCHEMA = pa.schema(
-    [
-        *((name, pa.string()) for name in ("verdict", "reason", "detail")),
-        ("consistent", pa.bool_()),
-        ("cohort_task", pa.string()),
-        ("cost", pa.float64()),
-        ("standing", pa.float64()),
-        ("set", pa.int64()),
-    ]
-)
-"""The columns that selection adds."""
 _NONE: Mapping[str, Override] = MappingProxyType({})
 
 

@@ -26,6 +26,7 @@ CHANNEL = _record(
     period=F8,  # By how much it leaps when it wraps. 0: it cannot.
     continuous=I8,
     readings_wrap=I8,  # It may be a whole turn off even where it never wraps.
+    may_be_gripper=I8,  # Only its place among the columns is known, and that is where a gripper would be.
 )
 """One row of the motion: a joint, or an axis of the recorded position."""
 RECORDING = _record(
@@ -42,8 +43,8 @@ SPAN = _record(first=I8, stop=I8, step_s=F8)
 """An episode's prepared frames in the batch."""
 FINDING = _record(found=I8, channel=I8, time_s=F8, value=F8, limit=F8, lasted_s=F8)
 """The first defect of one kind in an episode."""
-FEW_SAMPLES, BRIEF, TIME_BACKWARDS, NO_MOTION, GAP, STUCK, IGNORED_COMMANDS, JUMP, OUT_OF_LIMITS = range(9)
-KINDS_OF_FINDING = 9
+FEW_SAMPLES, BRIEF, TIME_BACKWARDS, NO_MOTION, GAP, STUCK, IGNORED_COMMANDS, JUMP, SPIKE, OUT_OF_LIMITS = range(10)
+KINDS_OF_FINDING = 10
 LINK = _record(
     axes=(F8, (3, 3)),  # The joint frame's x, y and z axes and origin, at zero, in the frame of the link before.
     offset=(F8, 3),

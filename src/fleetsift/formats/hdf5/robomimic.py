@@ -1,6 +1,7 @@
 """robomimic files, and Isaac Lab's in the same shape: a group per demonstration under data/."""
 
 import json
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -28,8 +29,10 @@ from fleetsift_client.episode import (
     Series,
 )
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.profiles import Profile
 
 _OPERATOR_MASK = re.compile(r".*operator_?\d+")
+_LIBERO_JOINTS = "obs/joint_states"
 _ISAAC_JOINTS = "articulation/robot/joint_position"
 
 
@@ -74,7 +77,8 @@ def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Envir
     samples = len(group["actions"]) if "actions" in group else int(attributes["num_samples"])
     time = clock.at_rate(samples, context, environment.rate)
     contents = Contents(group, path, time, context)
-    series = _joints(contents, group) | _pose(contents, environment.scalar_last)
+    profile = context.robots.profile(context.robot or environment.robot)
+    series = _joints(contents, group, profile, context) | _pose(contents, environment.scalar_last)
     if not series:
         raise FleetsiftError(
             f"it has no joint or tool positions under obs/, only {list(contents.arrays)[:8]}; "
@@ -83,13 +87,14 @@ def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Envir
     if "actions" in contents.arrays:
         series[ACTION] = contents.take("actions")
     masks = environment.masks.get(name, [])
+    is_relative = "obs/joint_pos" in group and "obs/joint_pos" not in contents.arrays  # It was taken as it stands.
     episode = Episode(
         text(attributes.get("episode_id")),
         time,
         contents.with_rest(series),
         f"{path}#{name}",
         text(attributes.get("task")) or environment.task,
-        environment.robot,
+        "" if is_relative else environment.robot,
         text(attributes.get("robot_id")),
         text(attributes.get("operator")) or next(filter(_OPERATOR_MASK.fullmatch, masks), ""),
         started_at=datetime.fromisoformat(text(attributes["started_at"])) if "started_at" in attributes else None,
@@ -100,31 +105,44 @@ def _demonstration(group: h5py.Group, path: Path, name: str, environment: _Envir
     return Recording(episode, path.name, name, contents.cameras, joint_unit="rad", position_unit="m")
 
 
-def _joints(contents: Contents, group: h5py.Group) -> dict[str, Series]:
+def _joints(contents: Contents, group: h5py.Group, profile: Profile | None, context: Context) -> dict[str, Series]:
     arrays = contents.arrays
     if "obs/robot0_joint_pos" in arrays and "obs/robot1_joint_pos" not in arrays:
         joints = contents.take("obs/robot0_joint_pos", unnamed_joints(arrays["obs/robot0_joint_pos"].shape[1]))
         has_effort = "obs/effort" in arrays and arrays["obs/effort"].shape == joints.values.shape
         return {JOINTS: joints} | ({EFFORT: contents.take("obs/effort", joints.names)} if has_effort else {})
-    arms = [arm for index in range(2) if (arm := _robosuite_arm(arrays, f"obs/robot{index}_joint_pos")) is not None]
-    if arms:
-        values = np.concatenate(arms, axis=1)
-    elif f"states/{_ISAAC_JOINTS}" in arrays:
-        # Isaac Lab's obs/joint_pos is relative to a default pose. Its states are absolute, and taken after each step.
-        after = arrays[f"states/{_ISAAC_JOINTS}"]
-        first = group.get(f"initial_state/{_ISAAC_JOINTS}")
-        values = after if first is None else np.concatenate([first[:1], after[:-1]])
-    elif "obs/joint_pos" in arrays and "obs/eef_pos" not in arrays:
-        values = arrays.pop("obs/joint_pos")
-    else:
-        return {}
-    return {JOINTS: Series(values, unnamed_joints(values.shape[1]))}
+    first, second = (_robosuite_arm(arrays, f"obs/robot{index}_joint_pos", profile) for index in range(2))
+    if first is not None and second is not None:
+        # Named by arm, so that a profile of one arm cannot take the first and leave out the second.
+        names = [f"robot{at}_{name}" for at, arm in enumerate((first, second)) for name in unnamed_joints(arm.shape[1])]
+        return {JOINTS: Series(np.hstack([first, second]), tuple(names))}
+    values = arrays.pop(_LIBERO_JOINTS, None) if first is None else first
+    values = _isaac_joints(arrays, group, context) if values is None else values
+    return {} if values is None else {JOINTS: Series(values, unnamed_joints(values.shape[1]))}
 
 
-def _robosuite_arm(arrays: dict[str, Array], key: str) -> Array | None:
-    if key not in arrays and f"{key}_sin" in arrays and f"{key}_cos" in arrays:
-        return np.unwrap(np.arctan2(arrays[f"{key}_sin"], arrays[f"{key}_cos"]), axis=0)
-    return arrays.pop(key, None)
+def _robosuite_arm(arrays: dict[str, Array], key: str, profile: Profile | None) -> Array | None:
+    if key in arrays or f"{key}_sin" not in arrays or f"{key}_cos" not in arrays:
+        return arrays.pop(key, None)
+    angles = np.unwrap(np.arctan2(arrays[f"{key}_sin"], arrays[f"{key}_cos"]), axis=0)
+    if profile and len(profile.joints) == angles.shape[1]:  # A Panda's sixth joint goes past half a turn.
+        middle = (np.nan_to_num(profile.lower) + np.nan_to_num(profile.upper)) / 2
+        angles += math.tau * np.round((middle - angles.mean(axis=0)) / math.tau)
+    return angles
+
+
+def _isaac_joints(arrays: dict[str, Array], group: h5py.Group, context: Context) -> Array | None:
+    """obs/joint_pos is relative to a default pose. The states are absolute, and taken after each step."""
+    first, after = group.get(f"initial_state/{_ISAAC_JOINTS}"), arrays.get(f"states/{_ISAAC_JOINTS}")
+    if after is not None:
+        return after if first is None else np.concatenate([first[:1], after[:-1]])
+    relative = arrays.get("obs/joint_pos")
+    if relative is not None and first is not None and first.shape[1:] == relative.shape[1:]:
+        return np.asarray(relative - relative[:1] + first[:1])
+    if relative is None or "obs/eef_pos" in arrays:
+        return None
+    context.note("obs/joint_pos may be relative to a default pose; pass --robot only if it holds absolute angles")
+    return arrays.pop("obs/joint_pos")
 
 
 def _pose(contents: Contents, scalar_last: bool) -> dict[str, Series]:

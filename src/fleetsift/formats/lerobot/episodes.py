@@ -36,6 +36,11 @@ def _structure(episode: Episode, features: Features) -> Hashable:
     return features, labels, len(episode.series), len(episode.time) <= limits.SAMPLES
 
 
+def _is_depth(meta: Meta, key: str) -> bool:
+    blocks = (meta.info["features"][key].get(name) or {} for name in ("info", "video_info"))
+    return any(block.get(flag) for block in blocks for flag in ("is_depth_map", "video.is_depth_map"))
+
+
 class _Dataset:
     def __init__(self, meta: Meta, context: Context) -> None:
         self.meta, self._context = meta, context
@@ -43,6 +48,7 @@ class _Dataset:
         self._videos, self._images = meta.keys("video"), meta.keys("image")
         self._robot = "" if meta.info.get("robot_type") in (None, "unknown") else str(meta.info["robot_type"])
         self._tags = {f"lerobot.{key}": str(meta.info[key]) for key in ("fps", "robot_type") if meta.info.get(key)}
+        self._tags |= {f"lerobot.depth.{key}": "true" for key in self._videos + self._images if _is_depth(meta, key)}
         found = [meta.root / name for name in _CALIBRATIONS if (meta.root / name).is_file()]
         self._servos = load_calibration(found[0]) if found and not context.options.calibration else None
 
@@ -51,7 +57,7 @@ class _Dataset:
         for frames in read_frames(
             path, [*self._videos, *self._images, "index", "frame_index"], self._index_in_name(path)
         ):
-            features = features or Features(self.meta, frames.columns)
+            features = features or Features(self.meta, frames.columns, self._context)
             source = f"{self.meta.root}#episode_{frames.episode_index:06d}"
             self.unread.discard(frames.episode_index)
             try:
@@ -101,7 +107,8 @@ class _Dataset:
         time = frames.columns.get("timestamp")
         if time is None:
             return clock.at_rate(len(frames.rows), self._context, self.meta.info.get("fps"))
-        return time.ravel() if time.dtype.kind == "f" else clock.from_numbers(time.ravel(), None, self._context)
+        time = time.ravel() if time.dtype.kind == "f" else clock.from_numbers(time.ravel(), None, self._context)
+        return clock.resolved(time, self._context, self.meta.info.get("fps"))
 
     def _task(self, frames: Frames, row: Row, series: dict[str, Series]) -> str:
         """The first frame's, which is what a trainer sees. Where it changes, each frame's text is added to `series`."""
