@@ -28,7 +28,7 @@ class FeatureStats:
         self._dtype, self._shape = values.dtype, values.shape[1:] or (1,)
         columns = np.ascontiguousarray(values.reshape(len(values), -1).T)
         with self._path.open("ab") as file:
-            columns.tofile(file)
+            file.write(columns.data)  # tofile would hide the cause of a failure
         self._batches.append(len(values))
         parts = [self._moments(columns[part], lengths) for part in _slices(len(columns), len(values))]
         self._by_episode.append({name: np.concatenate([part[name] for part in parts]).T for name in parts[0]})
