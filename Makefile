@@ -20,6 +20,7 @@ $(UV):
 
 $(INSTALLED): pyproject.toml requirements.lock $(wildcard robots/*/*) | $(UV)
 	$(UV) pip install --quiet --python .venv --compile-bytecode -r requirements.lock --reinstall-package fleetsift -e .
+	$(BIN)/python -m compileall -q src services client
 	$(BIN)/python -m fleetsift_scorer.kernel
 	@touch $@
 

@@ -4,17 +4,20 @@ The earlier episodes are rows of simulated scores, placed as if a first release 
 real episodes that go through the scorer, a raw pack and a data file.
 """
 
-import resource
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.gateway import episodes
-from benchmarks.timing import timed
+from benchmarks.timing import best_in_turns, timed
+from fleetsift.cli.startup import return_freed_memory
 from fleetsift_client import codec
 from fleetsift_common import curated, records
 from fleetsift_common.backends import Backends
@@ -56,37 +59,57 @@ def take_in(backends, number, task):
     return timed(lambda: [Batch(raw[start : start + 250], backends, SCORER).store() for start in range(0, number, 250)])
 
 
-def measure(backends, size, empty_s):
-    board = Board(backends, PolicySource(""))
-    cold_s = timed(lambda: board.view(COHORT))
-    publisher = Publisher(backends, board)
-    publisher.publish(COHORT)
-    before = {entry.key for entry in backends.store.walk(f"{COHORT.prefix}data/")}
-    take_in(backends, 100, COHORT.task)
-    select_s = timed(lambda: board.view(COHORT))
-    release_s = timed(lambda: publisher.publish(COHORT))
-    written = [entry for entry in backends.store.walk(f"{COHORT.prefix}data/") if entry.key not in before]
-    count = sum(len(curated.decode_parquet(backends.store.get(entry.key), ["episode_id"])) for entry in written)
-    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+def peak_mb():
+    """Since it was last asked."""
+    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    Path("/proc/self/clear_refs").write_text("5")
+    return peak
+
+
+def measure(env, size):
+    """In a new process, set up as a curator's is."""
+    with Backends(settings_of(env)) as backends:
+        board = Board(backends, PolicySource(""))
+        cold_s = timed(lambda: board.view(COHORT))
+        cold_mb, publisher = peak_mb(), Publisher(backends, board)
+        publisher.publish(COHORT)
+        before = {entry.key for entry in backends.store.walk(f"{COHORT.prefix}data/")}
+        take_in(backends, 100, COHORT.task)
+        peak_mb()
+        select_s, select_mb = timed(lambda: board.view(COHORT)), peak_mb()
+        release_s, release_mb = timed(lambda: publisher.publish(COHORT)), peak_mb()
+        written = [entry for entry in backends.store.walk(f"{COHORT.prefix}data/") if entry.key not in before]
+        count = sum(len(curated.decode_parquet(backends.store.get(entry.key), ["episode_id"])) for entry in written)
     print(
-        f"{size:,} in a cohort: first load and selection {cold_s:.1f} s; selection after 100 more {select_s:.1f} s; "
-        f"their release {release_s:.1f} s, with data for {count} episodes; peak {peak_mb:,.0f} MB; "
-        f"intake {empty_s / take_in(backends, 2000, COHORT.task):.2f}x as fast as into an empty catalog"
+        f"{size:,} in a cohort: first load and selection {cold_s:.1f} s, {cold_mb:,.0f} MB; "
+        f"selection after 100 more {select_s:.1f} s, {select_mb:,.0f} MB; "
+        f"their release {release_s:.1f} s, {release_mb:,.0f} MB, with data for {count} episodes",
+        flush=True,
     )
+
+
+def compare_intake(large, small):
+    """In turns, into this cohort and into a catalog that is almost empty."""
+    large_s, small_s = best_in_turns(3, *(partial(take_in, each, 1000, COHORT.task) for each in (large, small)))
+    print(f"  intake: {small_s / large_s:.2f}x as fast as into an empty catalog")
 
 
 def main(sizes):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         postgres, minio = (stack.enter_context(server(folder)) for server in (Postgres, Minio))
-        env = postgres.settings("large") | minio.settings("large") | {"FLEETSIFT_DATA_DIR": folder}
-        backends = stack.enter_context(Backends(settings_of(env)))
-        backends.set_up()
-        take_in(backends, 250, "warm-up")
-        empty_s = take_in(backends, 2000, "first")
+        envs = [
+            postgres.settings(name) | minio.settings(name) | {"FLEETSIFT_DATA_DIR": folder}
+            for name in ("large", "small")
+        ]
+        large, small = (stack.enter_context(Backends(settings_of(env))) for env in envs)
+        large.set_up()
+        small.set_up()
         for start, stop in zip([0, *sizes], sizes, strict=False):
-            fill(backends, start, stop)
-            measure(backends, stop, empty_s)
+            fill(large, start, stop)
+            with ProcessPoolExecutor(1, get_context("spawn"), return_freed_memory) as pool:
+                pool.submit(measure, envs[0], stop).result()
+            compare_intake(large, small)
 
 
 if __name__ == "__main__":

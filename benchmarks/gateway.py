@@ -29,12 +29,12 @@ from tools.servers import Kafka, Minio, Postgres
 EPISODES = 10_000
 JOINTS = tuple(f"panda_joint{n}" for n in range(1, 8))
 HOME = np.array([0, -0.4, 0, -2, 0, 1.8, 0.8])
-_numbers = count()
+_numbers = count(os.getpid() * 10**6)
 
 
 def episodes(number, task):
     """Simulated Panda reaches of about 30 KB: 330 frames of joints, effort and actions."""
-    rng, time_s = np.random.default_rng(0), np.arange(330) / 30
+    rng, time_s = np.random.default_rng(next(_numbers)), np.arange(330) / 30
     phase = time_s / time_s[-1]
     made = []
     for _ in range(number):

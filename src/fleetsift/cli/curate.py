@@ -7,7 +7,14 @@ import typer
 
 from fleetsift.cli.exporting import exports, print_report
 from fleetsift.cli.reading import reads_episodes
-from fleetsift.cli.selecting import DiscardOption, OverridesOption, PolicyOption, note_unmatched, print_summary
+from fleetsift.cli.selecting import (
+    DiscardOption,
+    OverridesOption,
+    PolicyOption,
+    note_unmatched,
+    note_unused_sections,
+    print_summary,
+)
 from fleetsift.cli.terminal import note, plain, progress
 from fleetsift_client.errors import FleetsiftError
 
@@ -51,6 +58,7 @@ def command(
     held = Held(reader)
     verdicts = select(score_episodes(progress(held.passing(), "Scoring"), reader.profiles, raw), rules, decided)
     note_unmatched(verdicts, decided)
+    note_unused_sections(verdicts, rules)
     destination.claim(out, _OUTPUTS)
     write_table(verdicts, out / _VERDICTS)
     print_summary(verdicts)

@@ -1,5 +1,6 @@
 """The `fleetsift` command: finds the subcommand, and turns a failure into one line."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -47,6 +48,8 @@ def build(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # users' names may not fit the terminal's encoding
     asked = tuple(name for name in sys.argv[1:2] if name in COMMANDS)
     try:
         build(asked or COMMANDS)()
