@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.gateway import episodes
 from benchmarks.timing import best_in_turns, timed
-from fleetsift.cli.startup import return_freed_memory
+from fleetsift.cli.startup import tune_allocator
 from fleetsift_client import codec
 from fleetsift_common import curated, records
 from fleetsift_common.backends import Backends
@@ -107,7 +107,7 @@ def main(sizes):
         small.set_up()
         for start, stop in zip([0, *sizes], sizes, strict=False):
             fill(large, start, stop)
-            with ProcessPoolExecutor(1, get_context("spawn"), return_freed_memory) as pool:
+            with ProcessPoolExecutor(1, get_context("spawn"), tune_allocator) as pool:
                 pool.submit(measure, envs[0], stop).result()
             compare_intake(large, small)
 

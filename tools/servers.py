@@ -220,8 +220,9 @@ class _Broker(Process):
         )
         own = {"node.id": node, "listeners": ",".join(listeners), "log.dirs": folder / f"kafka-{node}"}
         config.write_text("".join(f"{name}={value}\n" for name, value in (shared | own).items()))
-        # The quick compiler alone halves the time to start.
-        java = [programs() / "lib/jvm/bin/java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-cp", kafka_jars() / "*"]
+        # The quick compiler alone halves the time to start, and the simple collector suits so small a heap.
+        options = ("-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+        java = [programs() / "lib/jvm/bin/java", *options, "-cp", kafka_jars() / "*"]
         subprocess.run(
             [*java, "kafka.tools.StorageTool", "format", "-c", config, *format_options], check=True, capture_output=True
         )

@@ -12,6 +12,7 @@ from typing import Any
 import grpc
 
 from fleetsift_api.v1 import curator_pb2, curator_pb2_grpc, episode_pb2, ingest_pb2, ingest_pb2_grpc
+from fleetsift_client import limits
 from fleetsift_client.episode import Video
 from fleetsift_client.errors import FleetsiftError
 
@@ -124,12 +125,16 @@ class Gateway:
 
         `episodes` is read on another thread. If this raises, those with no outcome must be sent again.
         """
-        requests = _Requests(request for episode in episodes for request in _episode_chunks(episode, pace))
+        chunks = (chunk for episode in episodes for chunk in _episode_chunks(episode, pace))
+        # Only a list is bundled: another source may have to be waited for, and what is in hand must not wait with it.
+        bundles = _bundles(chunks) if isinstance(episodes, list) and not pace else ([chunk] for chunk in chunks)
+        requests = _Requests(ingest_pb2.UploadRequest(chunks=bundle) for bundle in bundles)
         with requests.raising():
             for response in self.stream(self._ingest.Upload, requests):
-                refusal = response.refusal
-                error = GatewayError(_CODES[refusal.code], refusal.message) if response.HasField("refusal") else None
-                yield Outcome(response.episode_id, response.digest, error)
+                for outcome in response.outcomes:
+                    refusal = outcome.refusal
+                    error = GatewayError(_CODES[refusal.code], refusal.message) if refusal.code else None
+                    yield Outcome(outcome.episode_id, outcome.digest, error)
 
     def upload_media(self, video: Video, pace: Pace | None = None) -> None:
         """Send the file at `video.path`, from where an earlier attempt broke off."""
@@ -185,13 +190,28 @@ class _Requests:
                 raise self._error
 
 
-def _episode_chunks(episode: bytes, pace: Pace | None) -> Iterator[ingest_pb2.UploadRequest]:
+def _episode_chunks(episode: bytes, pace: Pace | None) -> Iterator[ingest_pb2.Chunk]:
     size = _chunk_size(pace)
     for start in range(0, len(episode) or 1, size):
         chunk = episode[start : start + size]
         if pace:
             pace(len(chunk))
-        yield ingest_pb2.UploadRequest(chunk=chunk, last=start + size >= len(episode))
+        yield ingest_pb2.Chunk(data=chunk, last=start + size >= len(episode))
+
+
+def _bundles(chunks: Iterable[ingest_pb2.Chunk]) -> Iterator[list[ingest_pb2.Chunk]]:
+    """A message costs more than a small episode does. They start small, so that a poor link gets some through."""
+    bundle: list[ingest_pb2.Chunk] = []
+    size = sent = 0
+    for chunk in chunks:
+        length = chunk.ByteSize()
+        if bundle and (size + length > min(sent, CHUNK_BYTES) or len(bundle) == limits.REQUEST_CHUNKS):
+            yield bundle
+            bundle, size, sent = [], 0, sent + size
+        bundle.append(chunk)
+        size += length
+    if bundle:
+        yield bundle
 
 
 def _media_chunks(

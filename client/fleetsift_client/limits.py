@@ -2,6 +2,7 @@
 
 EPISODE_BYTES = 128 << 20
 """Serialized, without its videos."""
+REQUEST_CHUNKS = 64
 MEDIA_BYTES = 64 << 30
 SAMPLES = 2_000_000
 JOINTS = 512

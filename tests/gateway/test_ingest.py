@@ -59,6 +59,15 @@ def test_an_episode_past_the_size_limit_is_refused_without_being_held(gateway, c
     assert gateway.peak_memory_mb() - before < 100
 
 
+def test_many_episodes_to_a_request_get_their_outcomes_in_order_up_to_a_limit(gateway, connection):
+    ids = [f"bundled-{n}" for n in range(200)]
+    outcomes = upload(connection, [reach(1, id=each, task="bundled") for each in ids])
+    assert [(outcome.episode_id, outcome.error) for outcome in outcomes] == [(each, None) for each in ids]
+    request = ingest_pb2.UploadRequest(chunks=[ingest_pb2.Chunk(last=True)] * (limits.REQUEST_CHUNKS + 1))
+    with grpc.insecure_channel(gateway.address) as channel, pytest.raises(grpc.RpcError, match="chunks: 65"):
+        list(ingest_pb2_grpc.IngestServiceStub(channel).Upload(iter([request])))
+
+
 def test_a_defective_episode_is_kept_and_marked_with_its_cause(connection):
     episode = reach(1, id="with-nan", task="defects")
     episode.series["position"].values[50, 1] = np.nan

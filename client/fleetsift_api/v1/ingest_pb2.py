@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from fleetsift_api.v1 import episode_pb2 as fleetsift__api_dot_v1_dot_episode__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66leetsift_api/v1/ingest.proto\x12\x10\x66leetsift_api.v1\x1a\x1e\x66leetsift_api/v1/episode.proto\",\n\rUploadRequest\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x12\x0c\n\x04last\x18\x02 \x01(\x08\"`\n\x0eUploadResponse\x12\x12\n\nepisode_id\x18\x01 \x01(\t\x12*\n\x07refusal\x18\x02 \x01(\x0b\x32\x19.fleetsift_api.v1.Refusal\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\":\n\x10StatMediaRequest\x12&\n\x05media\x18\x01 \x01(\x0b\x32\x17.fleetsift_api.v1.Media\"5\n\x11StatMediaResponse\x12\x10\n\x08\x63omplete\x18\x01 \x01(\x08\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"[\n\x12UploadMediaRequest\x12&\n\x05media\x18\x01 \x01(\x0b\x32\x17.fleetsift_api.v1.Media\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c\"\x15\n\x13UploadMediaResponse2\x94\x02\n\rIngestService\x12O\n\x06Upload\x12\x1f.fleetsift_api.v1.UploadRequest\x1a .fleetsift_api.v1.UploadResponse(\x01\x30\x01\x12T\n\tStatMedia\x12\".fleetsift_api.v1.StatMediaRequest\x1a#.fleetsift_api.v1.StatMediaResponse\x12\\\n\x0bUploadMedia\x12$.fleetsift_api.v1.UploadMediaRequest\x1a%.fleetsift_api.v1.UploadMediaResponse(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1d\x66leetsift_api/v1/ingest.proto\x12\x10\x66leetsift_api.v1\x1a\x1e\x66leetsift_api/v1/episode.proto\"8\n\rUploadRequest\x12\'\n\x06\x63hunks\x18\x01 \x03(\x0b\x32\x17.fleetsift_api.v1.Chunk\"#\n\x05\x43hunk\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04last\x18\x02 \x01(\x08\"=\n\x0eUploadResponse\x12+\n\x08outcomes\x18\x01 \x03(\x0b\x32\x19.fleetsift_api.v1.Outcome\"Y\n\x07Outcome\x12\x12\n\nepisode_id\x18\x01 \x01(\t\x12*\n\x07refusal\x18\x02 \x01(\x0b\x32\x19.fleetsift_api.v1.Refusal\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\"(\n\x07Refusal\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\":\n\x10StatMediaRequest\x12&\n\x05media\x18\x01 \x01(\x0b\x32\x17.fleetsift_api.v1.Media\"5\n\x11StatMediaResponse\x12\x10\n\x08\x63omplete\x18\x01 \x01(\x08\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"[\n\x12UploadMediaRequest\x12&\n\x05media\x18\x01 \x01(\x0b\x32\x17.fleetsift_api.v1.Media\x12\x0e\n\x06offset\x18\x02 \x01(\x04\x12\r\n\x05\x63hunk\x18\x03 \x01(\x0c\"\x15\n\x13UploadMediaResponse2\x94\x02\n\rIngestService\x12O\n\x06Upload\x12\x1f.fleetsift_api.v1.UploadRequest\x1a .fleetsift_api.v1.UploadResponse(\x01\x30\x01\x12T\n\tStatMedia\x12\".fleetsift_api.v1.StatMediaRequest\x1a#.fleetsift_api.v1.StatMediaResponse\x12\\\n\x0bUploadMedia\x12$.fleetsift_api.v1.UploadMediaRequest\x1a%.fleetsift_api.v1.UploadMediaResponse(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,19 +23,23 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'fleetsift_api.v1.ingest_pb2
 if _descriptor._USE_C_DESCRIPTORS == False:
   DESCRIPTOR._options = None
   _globals['_UPLOADREQUEST']._serialized_start=83
-  _globals['_UPLOADREQUEST']._serialized_end=127
-  _globals['_UPLOADRESPONSE']._serialized_start=129
-  _globals['_UPLOADRESPONSE']._serialized_end=225
-  _globals['_REFUSAL']._serialized_start=227
-  _globals['_REFUSAL']._serialized_end=267
-  _globals['_STATMEDIAREQUEST']._serialized_start=269
-  _globals['_STATMEDIAREQUEST']._serialized_end=327
-  _globals['_STATMEDIARESPONSE']._serialized_start=329
-  _globals['_STATMEDIARESPONSE']._serialized_end=382
-  _globals['_UPLOADMEDIAREQUEST']._serialized_start=384
-  _globals['_UPLOADMEDIAREQUEST']._serialized_end=475
-  _globals['_UPLOADMEDIARESPONSE']._serialized_start=477
-  _globals['_UPLOADMEDIARESPONSE']._serialized_end=498
-  _globals['_INGESTSERVICE']._serialized_start=501
-  _globals['_INGESTSERVICE']._serialized_end=777
+  _globals['_UPLOADREQUEST']._serialized_end=139
+  _globals['_CHUNK']._serialized_start=141
+  _globals['_CHUNK']._serialized_end=176
+  _globals['_UPLOADRESPONSE']._serialized_start=178
+  _globals['_UPLOADRESPONSE']._serialized_end=239
+  _globals['_OUTCOME']._serialized_start=241
+  _globals['_OUTCOME']._serialized_end=330
+  _globals['_REFUSAL']._serialized_start=332
+  _globals['_REFUSAL']._serialized_end=372
+  _globals['_STATMEDIAREQUEST']._serialized_start=374
+  _globals['_STATMEDIAREQUEST']._serialized_end=432
+  _globals['_STATMEDIARESPONSE']._serialized_start=434
+  _globals['_STATMEDIARESPONSE']._serialized_end=487
+  _globals['_UPLOADMEDIAREQUEST']._serialized_start=489
+  _globals['_UPLOADMEDIAREQUEST']._serialized_end=580
+  _globals['_UPLOADMEDIARESPONSE']._serialized_start=582
+  _globals['_UPLOADMEDIARESPONSE']._serialized_end=603
+  _globals['_INGESTSERVICE']._serialized_start=606
+  _globals['_INGESTSERVICE']._serialized_end=882
 # @@protoc_insertion_point(module_scope)

@@ -37,8 +37,8 @@ class IngestServiceServicer(object):
     """
 
     def Upload(self, request_iterator, context):
-        """Sends any number of episodes, one after another, without waiting. Each gets one response, in order.
-        An episode that has no response when the stream ends may or may not have been taken: send it again.
+        """Sends any number of episodes, one after another, without waiting. Each gets one outcome, in order.
+        An episode that has no outcome when the stream ends may or may not have been taken: send it again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -100,8 +100,8 @@ class Settings(BaseSettings):
     """A folder of your own robot profiles."""
     policy: str = ""
     """A policy file, read again whenever it changes, or `paper`. Unset: the default policy."""
-    workers: int = Field(1, ge=0)
-    """Workers per curator process. With 0 it only selects, publishes and serves."""
+    workers: int = Field(2, ge=0)
+    """Workers per curator process; one computes while another waits. With 0 it only selects, publishes and serves."""
     release_interval_s: float = Field(3600, ge=0)
     """How often cohorts that have changed are released. 0: only on request."""
 

@@ -10,6 +10,7 @@ from fleetsift_api.v1 import curator_pb2 as pb
 from fleetsift_client.validation import check_count, check_text
 from fleetsift_common.auth import Caller
 from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.episodes import Stored
 from fleetsift_common.keys import Cohort
 from fleetsift_common.score_messages import write_problem
 from fleetsift_curator.board import Board, View
@@ -25,13 +26,14 @@ def look_up(backends: Backends, board: Board, request: pb.LookupRequest, caller:
     for receipt in receipts:
         check_text("receipts", receipt.episode_id + receipt.digest)
     stored = backends.episodes.find([each.episode_id for each in receipts])
-    set_aside = {each.id: each for each in backends.episodes.quarantined([each.digest for each in receipts])}
-    erased = backends.erasures.uploaders([each.episode_id for each in receipts])
+    others = [each for each in receipts if not _is_callers(stored.get(each.episode_id), each, caller)]
+    set_aside = {each.id: each for each in backends.episodes.quarantined([each.digest for each in others])}
+    erased = backends.erasures.uploaders([each.episode_id for each in others])
     answers = [pb.Feedback(episode_id=receipt.episode_id, state=pb.STATE_PENDING) for receipt in receipts]
     scored = defaultdict[Cohort, list[pb.Feedback]](list)
     for receipt, answer in zip(receipts, answers, strict=True):
         found, bad = stored.get(receipt.episode_id), set_aside.get(receipt.digest)
-        if found and receipt.digest in ("", found.digest) and (caller.admin or found.uploader == caller.name):
+        if found and _is_callers(found, receipt, caller):
             answer.state = pb.STATE_SCORED
             answer.problems.extend(map(write_problem, found.problems))
             if request.standing:
@@ -43,6 +45,12 @@ def look_up(backends: Backends, board: Board, request: pb.LookupRequest, caller:
     for cohort, some in scored.items():
         _add_standing(board.view(cohort, recent=True), some)
     return answers
+
+
+def _is_callers(found: Stored | None, receipt: pb.Receipt, caller: Caller) -> bool:
+    return (
+        found is not None and receipt.digest in ("", found.digest) and (caller.admin or found.uploader == caller.name)
+    )
 
 
 def _add_standing(view: View, answers: Sequence[pb.Feedback]) -> None:

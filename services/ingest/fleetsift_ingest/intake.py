@@ -30,7 +30,7 @@ class Arrival:
 
     def __init__(self) -> None:
         self.gathered = Gathered()
-        self.response = ingest_pb2.UploadResponse()
+        self.answer = ingest_pb2.Outcome()
         self.refused: Refused | None = None
         self.written: Written | None = None
 
@@ -44,7 +44,7 @@ class Arrival:
 
     def refuse(self, error: Exception) -> None:
         # A copy, since the error's traceback would keep the episode's bytes alive.
-        refused = refusal(error, episode_id=self.response.episode_id)
+        refused = refusal(error, episode_id=self.answer.episode_id)
         self.refused, self.gathered = Refused(refused.code, str(refused)), Gathered()
 
 
@@ -65,16 +65,16 @@ class Intake:
             except Exception as error:
                 arrival.refuse(error)
 
-    async def outcome(self, arrival: Arrival, caller: Caller) -> ingest_pb2.UploadResponse:
-        fields = {"episode_id": arrival.response.episode_id, "uploader": caller.name}
+    async def outcome(self, arrival: Arrival, caller: Caller) -> ingest_pb2.Outcome:
+        fields = {"episode_id": arrival.answer.episode_id, "uploader": caller.name}
         if not (refused := await arrival.written if arrival.written else arrival.refused):
             _ACKNOWLEDGED.inc()
             log.debug("acknowledged", extra=fields)
-            return arrival.response
+            return arrival.answer
         metrics.UPLOADS.labels(refused.code.name).inc()
         log.info("refused", extra={**fields, "code": refused.code.name, "cause": str(refused)})
-        answer = ingest_pb2.Refusal(code=refused.code.value[0], message=str(refused))
-        return ingest_pb2.UploadResponse(episode_id=arrival.response.episode_id, refusal=answer)
+        cause = ingest_pb2.Refusal(code=refused.code.value[0], message=str(refused))
+        return ingest_pb2.Outcome(episode_id=arrival.answer.episode_id, refusal=cause)
 
     async def _record(self, arrival: Arrival, caller: Caller) -> bytes:
         if not caller.admin:
@@ -101,7 +101,7 @@ class Intake:
 
 def _checked(arrival: Arrival) -> tuple[episode_pb2.Episode, Episode]:
     message = codec.parse(arrival.gathered.read())
-    arrival.response.episode_id = message.id[:128]
+    arrival.answer.episode_id = message.id[:128]
     episode = codec.from_message(message)
-    arrival.response.digest = digest(episode)
+    arrival.answer.digest = digest(episode)
     return message, episode

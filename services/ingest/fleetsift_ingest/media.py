@@ -8,6 +8,7 @@ import hashlib
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from typing import IO
 
@@ -28,9 +29,11 @@ PIECE_BYTES = 32 << 20
 class Gathered:
     """Bytes on their way through, in a temporary file once they pass a block."""
 
-    def __init__(self) -> None:
-        self._file: IO[bytes] = tempfile.SpooledTemporaryFile(BLOCK_BYTES)  # noqa: SIM115
-        self.size = 0
+    size = 0
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        return tempfile.SpooledTemporaryFile(BLOCK_BYTES)
 
     def write(self, chunk: bytes) -> None:
         with unavailable_on("disk", OSError):

@@ -6,7 +6,9 @@ from contextlib import suppress
 
 from fleetsift_api.v1 import ingest_pb2 as pb
 from fleetsift_api.v1.ingest_pb2_grpc import add_IngestServiceServicer_to_server
+from fleetsift_client import limits
 from fleetsift_client.errors import MalformedEpisode
+from fleetsift_client.validation import check_count
 from fleetsift_common import metrics
 from fleetsift_common.auth import Credentials
 from fleetsift_common.backends import Backends
@@ -18,8 +20,8 @@ from fleetsift_ingest.gate import Gate
 from fleetsift_ingest.intake import Arrival, Intake
 from fleetsift_ingest.media import MediaUpload
 
-_UNANSWERED = 512
-"""Episodes that one stream may have waiting for their response."""
+_UNANSWERED = 64
+"""Requests that one stream may have waiting for their response."""
 _EPISODE_BYTES = metrics.UPLOADED_BYTES.labels("episodes")
 _MEDIA_BYTES = metrics.UPLOADED_BYTES.labels("media")
 
@@ -44,16 +46,16 @@ class _Ingest:
     ) -> AsyncIterator[pb.UploadResponse]:
         async with answering(context):
             caller = await self._credentials.authenticate(secret := bearer(context))
-            arrivals = asyncio.Queue[Arrival | Exception | None](_UNANSWERED)
+            arrivals = asyncio.Queue[list[Arrival] | Exception | None](_UNANSWERED)
             with self._gate.stream(caller):
                 reading = asyncio.create_task(self._read(requests, secret, arrivals))
                 try:
-                    while isinstance(arrival := await arrivals.get(), Arrival):
-                        yield await self._intake.outcome(arrival, caller)
+                    while isinstance(ended := await arrivals.get(), list):
+                        yield pb.UploadResponse(outcomes=[await self._intake.outcome(each, caller) for each in ended])
                 finally:
                     reading.cancel()
-                if arrival:
-                    raise arrival
+                if ended:
+                    raise ended
 
     async def StatMedia(self, request: pb.StatMediaRequest, context: Context) -> pb.StatMediaResponse:
         async with answering(context):
@@ -79,19 +81,24 @@ class _Ingest:
         self,
         requests: AsyncIterator[pb.UploadRequest],
         secret: str,
-        arrivals: asyncio.Queue[Arrival | Exception | None],
+        arrivals: asyncio.Queue[list[Arrival] | Exception | None],
     ) -> None:
-        """Queue each episode, and then None or what ended the stream."""
+        """Queue the episodes that each request ends, and then None or what ended the stream."""
         arrival = Arrival()
         try:
             async for request in requests:
                 caller = self._credentials.recheck(secret)
-                _EPISODE_BYTES.inc(len(chunk := request.chunk))
-                arrival.write(chunk)
-                if request.last:
-                    await self._intake.submit(arrival, caller)
-                    await arrivals.put(arrival)
-                    arrival = Arrival()
+                check_count("chunks", len(request.chunks), limits.REQUEST_CHUNKS)
+                ended = []
+                for chunk in request.chunks:
+                    _EPISODE_BYTES.inc(len(data := chunk.data))
+                    arrival.write(data)
+                    if chunk.last:
+                        await self._intake.submit(arrival, caller)
+                        ended.append(arrival)
+                        arrival = Arrival()
+                if ended:
+                    await arrivals.put(ended)
         except Exception as error:
             await arrivals.put(error)
         else:

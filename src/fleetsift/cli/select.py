@@ -13,6 +13,7 @@ from fleetsift.cli.selecting import (
     note_unused_sections,
     print_summary,
 )
+from fleetsift.cli.startup import keep_pandas_out
 from fleetsift.cli.terminal import note, print_table
 
 
@@ -24,6 +25,7 @@ def command(
     out: Annotated[Path | None, typer.Option(help="Write the verdicts to this .csv or .parquet file.")] = None,
 ) -> None:
     """Decide which scored episodes to keep, and say why."""
+    keep_pandas_out()
     from fleetsift.tables import check_table_path, read_table, write_table
     from fleetsift_curator.selection.overrides import read_overrides
     from fleetsift_curator.selection.policy import load_policy

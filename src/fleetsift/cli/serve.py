@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from fleetsift.cli.backends import DataDir, Robots
-from fleetsift.cli.startup import keep_pandas_out, return_freed_memory
+from fleetsift.cli.startup import keep_pandas_out, tune_allocator
 
 
 class Role(StrEnum):
@@ -26,7 +26,7 @@ def command(
 
     Other settings come from FLEETSIFT_* variables: see docs/settings.md.
     """
-    return_freed_memory()
+    tune_allocator()
     keep_pandas_out()
     from fleetsift.serving import serve
     from fleetsift_common.settings import load_settings

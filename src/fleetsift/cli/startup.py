@@ -3,7 +3,7 @@
 import os
 import sys
 
-_M_ARENA_MAX = -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 class _NoPandas:
@@ -23,10 +23,12 @@ def keep_pandas_out() -> None:
         sys.meta_path.remove(finder)
 
 
-def return_freed_memory() -> None:
-    """For a service, before pyarrow is loaded. By default each thread's allocator keeps all that it ever held."""
+def tune_allocator() -> None:
+    """For a service, before pyarrow is loaded."""
     import ctypes
 
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(_M_ARENA_MAX, 2)
+        # Threads share their freed memory, and a batch reuses the last one's rather than fault in new pages.
+        for option, value in {_M_ARENA_MAX: 2, _M_MMAP_THRESHOLD: 32 << 20, _M_TRIM_THRESHOLD: 64 << 20}.items():
+            mallopt(option, value)
