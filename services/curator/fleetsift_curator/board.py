@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift_common.backends import Backends
-from fleetsift_common.catalog.episodes import Task
+from fleetsift_common.catalog.episodes import SCORE_PIECE_ROWS, Task
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
 from fleetsift_common.scores import SCORE_SCHEMA
@@ -23,6 +23,7 @@ from fleetsift_curator.selection.select import Selection, select_cohort
 
 _CACHED_EPISODES = 1_000_000
 """Past this many, the cohorts that were used longest ago are dropped from memory."""
+_LARGE_EPISODES = 10_000
 _QUICK_S = 0.25
 _BUSY_SHARE = 0.1
 """For callers who can live with a recent view, a slow selection takes at most this share of the time."""
@@ -139,7 +140,9 @@ class Board:
         self._load(entry, tasks)
         while not _only_added(entry.loaded, now := self._tasks(cohort)):  # rows were rewritten while we read them
             self._load(entry, tasks := now)
-        started = time.monotonic()
+        started, large = time.monotonic(), len(entry.scores) > _LARGE_EPISODES
+        if large:
+            pa.default_memory_pool().release_unused()  # what loading and the last selection freed
         overrides = self._overrides([task.id for task in tasks])
         view = View(
             cohort, policy, overrides, [select_cohort(part, policy, overrides) for part in _by_version(entry.scores)]
@@ -147,7 +150,7 @@ class Board:
         entry.view, entry.summary = view, view.summary
         entry.basis = _basis(tasks, policy)
         took_s = time.monotonic() - started
-        entry.recent_until = started + took_s / _BUSY_SHARE if took_s > _QUICK_S and len(view.table) > 10_000 else 0.0
+        entry.recent_until = started + took_s / _BUSY_SHARE if large and took_s > _QUICK_S else 0.0
         return view
 
     def _load(self, entry: _Entry, tasks: Sequence[Task]) -> None:
@@ -161,8 +164,7 @@ class Board:
             *self._backends.episodes.scores(sorted(had_ids), had_revision, revision),
             *self._backends.episodes.scores(sorted(ids - had_ids), 0, revision),
         ]
-        scores = pa.concat_tables([entry.scores, *added])
-        entry.scores, entry.loaded = scores.combine_chunks() if scores[0].num_chunks > 64 else scores, (ids, revision)
+        entry.scores, entry.loaded = _tidied(pa.concat_tables([entry.scores, *added])), (ids, revision)
 
     def _overrides(self, task_ids: Sequence[str]) -> dict[str, Override]:
         latest = {each.episode_id: each for each in self._backends.overrides.of_tasks(task_ids)}
@@ -179,6 +181,12 @@ class Board:
             if index and held > _CACHED_EPISODES and entry.lock.acquire(blocking=False):
                 entry.scores, entry.loaded, entry.view = SCORE_SCHEMA.empty_table(), (frozenset(), 0), None
                 entry.lock.release()
+
+
+def _tidied(scores: pa.Table) -> pa.Table:
+    """Joins the small pieces that additions leave, without copying the bulk."""
+    starts = range(0, len(scores) or 1, SCORE_PIECE_ROWS)
+    return pa.concat_tables([scores.slice(start, SCORE_PIECE_ROWS).combine_chunks() for start in starts])
 
 
 def _revision(tasks: Sequence[Task]) -> int:

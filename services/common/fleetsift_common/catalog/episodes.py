@@ -18,6 +18,7 @@ from fleetsift_common.keys import raw_media
 from fleetsift_common.packs import Place
 from fleetsift_common.scores import SCORE_SCHEMA, Problem
 
+SCORE_PIECE_ROWS = 20_000
 _JSON = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=datetime.isoformat)
 _SCORE_ROWS = pyarrow.json.ParseOptions(explicit_schema=SCORE_SCHEMA, unexpected_field_behavior="ignore")
 
@@ -170,7 +171,7 @@ class Episodes:
         query = sa.select(episodes.c.scores).where(episodes.c.revision > after, episodes.c.revision <= until)
         with self._database.reading() as connection:
             for some in chunks(task_ids):
-                result = connection.execution_options(yield_per=20_000).execute(
+                result = connection.execution_options(yield_per=SCORE_PIECE_ROWS).execute(
                     query.where(episodes.c.task_id.in_(some))
                 )
                 for lines in result.scalars().partitions():
