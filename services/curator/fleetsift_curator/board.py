@@ -112,14 +112,13 @@ class Board:
     def view(self, cohort: Cohort, tasks: Sequence[Task] | None = None, recent: bool = False) -> View:
         """The verdicts now. With `recent`, a very large cohort may lack its latest changes. Raises Missing."""
         entry = self._entries.get(cohort)
-        if recent and entry and (view := entry.view) and time.monotonic() < entry.recent_until:
+        if recent and entry and time.monotonic() < entry.recent_until and (view := entry.view):
             return view
         tasks = tasks or self._tasks(cohort)
         entry = self._entries.setdefault(cohort, _Entry())
         with entry.lock:
             entry.used_at, policy = time.monotonic(), self.policy.current()
-            if (view := entry.view) is None or entry.basis != _basis(tasks, policy):
-                view = self._derive(entry, cohort, tasks, policy)
+            view = (entry.basis == _basis(tasks, policy) and entry.view) or self._derive(entry, cohort, tasks, policy)
         self._evict()
         return view
 
@@ -137,12 +136,11 @@ class Board:
     def _derive(self, entry: _Entry, cohort: Cohort, tasks: Sequence[Task], policy: Policy) -> View:
         if entry.view and _revision(tasks) < entry.loaded[1]:
             tasks = self._tasks(cohort)  # the caller's list is older than what another has loaded
+        entry.view = None  # a million verdicts take half a gigabyte
         self._load(entry, tasks)
         while not _only_added(entry.loaded, now := self._tasks(cohort)):  # rows were rewritten while we read them
             self._load(entry, tasks := now)
         started, large = time.monotonic(), len(entry.scores) > _LARGE_EPISODES
-        if large:
-            pa.default_memory_pool().release_unused()  # what loading and the last selection freed
         overrides = self._overrides([task.id for task in tasks])
         view = View(
             cohort, policy, overrides, [select_cohort(part, policy, overrides) for part in _by_version(entry.scores)]

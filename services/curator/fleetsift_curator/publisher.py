@@ -97,7 +97,6 @@ class Publisher:
                 return ""
 
     def _plan(self, view: View, previous: ReleaseInfo | None) -> ReleaseInfo | None:
-        pa.default_memory_pool().release_unused()  # what the selection freed
         manifest, summary = view.accepted(_MANIFEST_COLUMNS).sort_by("episode_id"), view.summary
         had = self._ids(previous)
         stayed = pc.sum(pc.is_in(manifest["episode_id"], had)).as_py() or 0
