@@ -7,7 +7,7 @@ spec:
     name: fleetsift-curator
   # Never none: curators also answer robots, publish releases and report the lag.
   minReplicaCount: 2
-  maxReplicaCount: 12 # the topic's partitions
+  maxReplicaCount: 6 # two workers each, for the topic's 12 partitions
   triggers:
     - type: kafka
       metadata:
