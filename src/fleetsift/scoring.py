@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
-from fleetsift_scorer.profiles import Profiles
-from fleetsift_scorer.score import LocalScorer
 
 from fleetsift_client.episode import Episode
 from fleetsift_common.scores import SCORE_SCHEMA, score_row, score_table
+from fleetsift_scorer.profiles import Profiles
+from fleetsift_scorer.score import LocalScorer
 
 _BATCH_EPISODES = 128
 _BATCH_BYTES = 8 << 20
