@@ -71,7 +71,7 @@ def test_an_output_that_could_harm_data_is_refused(fleetsift, tmp_path, where, m
 
 @pytest.mark.parametrize("format", ["lerobot-v3", "lerobot-v2.1", "robomimic"])
 def test_an_export_reads_back_with_its_values_and_labels(tmp_path, out, format):
-    episodes = [filmed(reach(n, operator="Ana María", robot_id="arm-1", success=True), tmp_path) for n in range(2)]
+    episodes = [filmed(reach(n, operator="Op1 María", robot_id="arm-1", success=True), tmp_path) for n in range(2)]
     export(episodes, out, format=format)
     for found, episode in zip(Reader([out]).episodes(videos=tmp_path / "scratch"), episodes, strict=True):
         for label in ("id", "task", "robot", "operator", "robot_id", "success"):
@@ -81,7 +81,7 @@ def test_an_export_reads_back_with_its_values_and_labels(tmp_path, out, format):
 
 
 def test_robomimic_has_its_groups_masks_and_pictures(tmp_path, out):
-    episodes = [filmed(reach(n, operator=name), tmp_path, mark=n) for n, name in enumerate(["ana", "ben"])]
+    episodes = [filmed(reach(n, operator=name), tmp_path, mark=n) for n, name in enumerate(["op1", "op2"])]
     export([replace(each, tags={"robomimic.masks": "train"}) for each in episodes], out, format="robomimic")
     with h5py.File(out / "dataset.hdf5") as file:
         assert file["data"].attrs["total"] == sum(len(each.time) for each in episodes)

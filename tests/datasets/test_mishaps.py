@@ -95,17 +95,17 @@ def test_a_release_with_no_episodes_says_so_and_keeps_the_earlier_dataset(bucket
 
 @pytest.mark.parametrize("superseded", [False, True])
 def test_an_erased_operator_leaves_the_cache_and_nobody_else_does(bucket, pull, tmp_path, out, superseded):
-    ana, ben = (filmed(reach(n, operator=name), tmp_path, mark=n) for n, name in enumerate(["ana", "ben"]))
+    op1, op2 = (filmed(reach(n, operator=name), tmp_path, mark=n) for n, name in enumerate(["op1", "op2"]))
     bucket.release([filmed(reach(2, task="pour"), tmp_path, mark=2)], Cohort("pour", "so101"))
-    bucket.release([ana, ben])
+    bucket.release([op1, op2])
     list(bucket.open(task="pour", cache=tmp_path / CACHE).episodes())
     pull("--task", COHORT.task)
     before = cached(tmp_path / CACHE)
     [data_file] = (Path(entry.key).stem for entry in bucket.store.walk(f"{COHORT.prefix}data/"))
-    forget(bucket.backends, "ana")
+    forget(bucket.backends, "op1")
     if superseded:
         bucket.release([])
     said = pull("--task", COHORT.task, ok=superseded).stderr
     assert "Removed from the cache what was erased from the bucket: 2 files" in said
-    assert before - cached(tmp_path / CACHE) == {ana.videos["top"].sha256, data_file}
-    assert Written(out).labels("operator") == (["ben"] if superseded else ["ana", "ben"])
+    assert before - cached(tmp_path / CACHE) == {op1.videos["top"].sha256, data_file}
+    assert Written(out).labels("operator") == (["op2"] if superseded else ["op1", "op2"])

@@ -37,7 +37,7 @@ def fleet(tmp_path_factory, fleetsift):
     """A bucket with a release of ten filmed episodes' best, and those episodes."""
     folder = tmp_path_factory.mktemp("fleet")
     with Embedded(folder) as gateway, connect(gateway) as connection:
-        episodes = [filmed(reach(n, operator="ana", robot_id=f"arm-{n}"), folder, CAMERAS, mark=n) for n in range(10)]
+        episodes = [filmed(reach(n, operator="op1", robot_id=f"arm-{n}"), folder, CAMERAS, mark=n) for n in range(10)]
         deliver(connection, episodes)
         fleetsift("release", "--to", gateway.address)
     return gateway.bucket, {episode.id: (episode, mark) for mark, episode in enumerate(episodes)}
@@ -48,7 +48,7 @@ def test_lerobot_loads_what_went_through_the_gateway_with_two_cameras(fleet, fle
     fleetsift("pull", bucket, "--task", "pick the cube", "--out", out)
     [loaded] = lerobot.load(out)
     assert_equals_source(loaded, sources)
-    assert [(row["operator"], row["robot_id"]) for row in loaded["episodes"]] == [("ana", f"arm-{n}") for n in range(6)]
+    assert [(row["operator"], row["robot_id"]) for row in loaded["episodes"]] == [("op1", f"arm-{n}") for n in range(6)]
 
 
 def test_the_guides_pytorch_example_gives_each_episode_to_one_rank(fleet, lerobot):

@@ -171,8 +171,8 @@ def test_a_dataset_cannot_point_outside_itself(read, dataset, tmp_path):
 
 
 def test_labels_in_the_episode_rows_are_honoured(read, dataset):
-    episode = read(dataset(episode={"episode_id": "abc", "operator": "ana", "robot_id": "arm-7"})).episodes[1]
-    assert (episode.id, episode.operator, episode.robot_id) == ("abc", "ana", "arm-7")
+    episode = read(dataset(episode={"episode_id": "abc", "operator": "op1", "robot_id": "arm-7"})).episodes[1]
+    assert (episode.id, episode.operator, episode.robot_id) == ("abc", "op1", "arm-7")
 
 
 def test_a_calibration_file_in_the_dataset_is_used(read, dataset):

@@ -32,12 +32,12 @@ def units(result):
 
 
 def test_folders_at_any_level_label_the_files_and_options_win(read, demo):
-    path = demo("robot=lite6/Task=pour%2Ffill/day 1/operator=ana/site=north/a.csv")
+    path = demo("robot=lite6/Task=pour%2Ffill/day 1/operator=op1/site=north/a.csv")
     episode = read(path).one
     assert (episode.robot, episode.task, episode.operator, episode.tags) == (
         "lite6",
         "pour/fill",
-        "ana",
+        "op1",
         {"site": "north"},
     )
     assert read(path, operator="bo").one.operator == "bo"

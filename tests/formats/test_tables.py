@@ -121,9 +121,9 @@ def test_a_word_among_the_readings_is_named(read, table):
 
 
 def test_an_episode_column_splits_a_file(read, table):
-    columns = {"episode": [7] * 20 + [3] * 20, "operator": ["ana"] * 20 + ["007"] * 20, "time": TIME % 1, **XYZ}
+    columns = {"episode": [7] * 20 + [3] * 20, "operator": ["op1"] * 20 + ["007"] * 20, "time": TIME % 1, **XYZ}
     first, second = read(table(columns)).episodes
-    assert (first.operator, second.operator, len(second.time)) == ("ana", "007", 20)
+    assert (first.operator, second.operator, len(second.time)) == ("op1", "007", 20)
     assert second.source.endswith("demo.csv#episode=3")
 
 

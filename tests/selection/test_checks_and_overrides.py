@@ -45,10 +45,10 @@ def test_overrides_come_last_and_move_no_other_verdict(rows, verdicts):
     made = rows(20)
     before = verdicts(made)
     best, *_, worst = sorted(before, key=lambda key: before[key]["cost"])
-    keep = Override("keep", "rare grasp", "ana", datetime(2026, 3, 1, tzinfo=UTC))
+    keep = Override("keep", "rare grasp", "op1", datetime(2026, 3, 1, tzinfo=UTC))
     after = verdicts(made, {worst: keep, f"{worst}.csv": Override("drop"), f"{best}.csv": Override("drop")})
     assert [after.pop(key)["detail"] for key in (worst, best)] == [
-        "Kept by ana on 2026-03-01: rare grasp",
+        "Kept by op1 on 2026-03-01: rare grasp",
         "Dropped by a person.",
     ]
     assert after == {key: before[key] for key in after}
@@ -93,7 +93,7 @@ def test_a_bad_overrides_file_is_refused_with_the_cause(tmp_path, content, messa
 
 
 def test_advice_names_what_sets_an_episode_or_operator_apart(rows):
-    made = rows(40) + rows(10, seed=1, prefix="shaky", operator="ana", jerk_cartesian=5000.0)
+    made = rows(40) + rows(10, seed=1, prefix="shaky", operator="op1", jerk_cartesian=5000.0)
     made[0] |= {"duration_s": 20.0, "psd": 1e6, "psd_ac": 1e5}
     made[1]["problems"] = "frozen: stuck"
     selection = select_cohort(score_table(made), Policy())
@@ -102,5 +102,5 @@ def test_advice_names_what_sets_an_episode_or_operator_apart(rows):
     assert "driver" in advice(selection, "e1")
     assert advice(selection, "shaky3").startswith("Move more smoothly")
     assert "keep doing it" in advice(selection, best)
-    assert operator_focus(selection, "ana")[0].metric == "jerk_cartesian"
-    assert "smoothly" in operator_advice(selection, "ana") and "ranked yet" in operator_advice(selection, "nobody")
+    assert operator_focus(selection, "op1")[0].metric == "jerk_cartesian"
+    assert "smoothly" in operator_advice(selection, "op1") and "ranked yet" in operator_advice(selection, "nobody")

@@ -13,7 +13,7 @@ from fleetsift_curator.selection.sets import ranges
     ("count", "expected"), [(3, [None] * 3), (4, [1] * 4), (19, [1] * 19), (25, [1] * 10 + [2] * 15)]
 )
 def test_an_operators_episodes_form_sets_of_ten_in_order_of_source(rows, verdicts, count, expected):
-    made = rows(count, operator="ana", started_at=None)[::-1] + rows(10, prefix="other")
+    made = rows(count, operator="op1", started_at=None)[::-1] + rows(10, prefix="other")
     result = verdicts(made)
     assert [result[f"e{index}"]["set"] for index in range(count)] == expected
 
@@ -53,7 +53,7 @@ def test_a_real_but_small_difference_labels_nobody(rows):
 def test_a_harder_variant_is_not_held_against_whoever_was_given_it(rows):
     def labelled(seed, variants):
         easy = rows(40, (0.05, 0.05), seed, variant=variants[0])
-        hard = rows(40, (0.6,), 100 + seed, "h", variant=variants[1], operator="ana")
+        hard = rows(40, (0.6,), 100 + seed, "h", variant=variants[1], operator="op1")
         return select_cohort(score_table(easy + hard), Policy()).guard.labelled
 
     assert sum(labelled(seed, ("easy", "hard")) for seed in range(60)) <= 3
