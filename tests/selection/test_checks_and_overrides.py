@@ -4,7 +4,7 @@ import pytest
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import score_table
-from fleetsift_curator.selection.advice import advice, operator_advice, operator_focus
+from fleetsift_curator.selection.advice import advice, operator_focus
 from fleetsift_curator.selection.overrides import Override, read_overrides
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select, select_cohort
@@ -103,4 +103,5 @@ def test_advice_names_what_sets_an_episode_or_operator_apart(rows):
     assert advice(selection, "shaky3").startswith("Move more smoothly")
     assert "keep doing it" in advice(selection, best)
     assert operator_focus(selection, "op1")[0].metric == "jerk_cartesian"
-    assert "smoothly" in operator_advice(selection, "op1") and "ranked yet" in operator_advice(selection, "nobody")
+    assert "smoothly" in operator_focus(selection, "op1")[0].tip
+    assert operator_focus(selection, "nobody") == []

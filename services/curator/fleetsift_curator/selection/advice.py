@@ -83,14 +83,6 @@ def operator_focus(selection: Selection, operator: str) -> list[Focus]:
     return _focus(selection.ranking, at)[:2] if len(at) else []
 
 
-def operator_advice(selection: Selection, operator: str) -> str:
-    if not len(at := _episodes_of(selection, operator)):
-        return "None of this operator's episodes is ranked yet."
-    tips = [f"{focus.tip}: the typical {focus.comparison}." for focus in operator_focus(selection, operator)]
-    good = np.median(selection.ranking.standing[at]) >= 0.5
-    return " ".join(tips) or ("These are close to the best episodes: keep it up." if good else _NOTHING_STANDS_OUT)
-
-
 def _unranked_advice(reason: str) -> str:
     if reason == "too_few_to_rank":
         return f"The recording is sound, and will be ranked once there are {FEWEST_TO_RANK} to compare."

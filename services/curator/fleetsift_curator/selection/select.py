@@ -38,9 +38,6 @@ class Selection:
         """The same ranking cut elsewhere. Its `accepted` and `thresholds` are quick; `table` also writes sentences."""
         return replace(self, rules=self.rules.updated({"discard": fraction}))
 
-    def with_overrides(self, overrides: Mapping[str, Override]) -> "Selection":
-        return replace(self, overrides=dict(overrides))
-
     @cached_property
     def table(self) -> pa.Table:
         """The rows as they were given, with the columns of VERDICT_SCHEMA."""
