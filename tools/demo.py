@@ -35,7 +35,7 @@ def explain(verdicts):
 
 def main(folder):
     shutil.rmtree(folder, ignore_errors=True)
-    print("$ fleetsift serve    (the first start compiles the scoring kernel)", flush=True)
+    print("$ fleetsift serve", flush=True)
     with Embedded(folder) as gateway:
         fleetsift("simulate", "--to", gateway.address, "--wait")
         fleetsift("release", "--to", gateway.address)
