@@ -88,8 +88,8 @@ def test_robomimic_has_its_groups_masks_and_pictures(tmp_path, out):
         assert json.loads(file["data"].attrs["env_args"])["env_kwargs"]["control_freq"] == 30
         assert {name: list(mask) for name, mask in file["mask"].items()} == {
             "train": [b"demo_0", b"demo_1"],
-            "operator_ana": [b"demo_0"],
-            "operator_ben": [b"demo_1"],
+            "operator_op1": [b"demo_0"],
+            "operator_op2": [b"demo_1"],
         }
         demo = file["data/demo_1"]
         assert [read_picture(image) for image in demo["obs/top"]] == [(k, 1) for k in range(demo.attrs["num_samples"])]
