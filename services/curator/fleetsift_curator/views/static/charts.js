@@ -14,7 +14,7 @@ const charts = (() => {
 
   function theme() {
     const axis = { gridcolor: "--wash", linecolor: "--line", zerolinecolor: "--line", automargin: true };
-    const flat = { ...axis, title: { standoff: 10, font: { size: 12 } } };
+    const flat = { ...axis, title: { font: { size: 12 } } }; // no standoff: plotly makes it infinite if it hides every tick label
     const deep = { gridcolor: "--line", zeroline: false, showspikes: false, nticks: 5, tickfont: { size: 11 } };
     const layout = {
       font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: "--muted" },
