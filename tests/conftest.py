@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.gateways"]
+pytest_plugins = ["tests.gateways", "tests.manual"]
 
 ROOT = Path(__file__).parent.parent
 

@@ -30,6 +30,15 @@ class ApiServer:
         self._folder, self._tls = folder, Certificates(folder / "tls")
         self._port, self._token = free_port(), secrets.token_hex(16)
         self._url = f"https://{HOST}:{self._port}"
+        self.config = folder / "kubeconfig"
+        login = {
+            "clusters": [
+                {"name": "local", "cluster": {"server": self._url, "certificate-authority": str(self._tls.ca)}}
+            ],
+            "users": [{"name": "admin", "user": {"token": self._token}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": "admin"}}],
+        }
+        self.config.write_text(yaml.safe_dump(login | {"current-context": "local"}))
 
     def __enter__(self):
         store = f"http://{HOST}:{free_port()}"
@@ -44,9 +53,8 @@ class ApiServer:
 
     def kubectl(self, *args, objects=()):
         """A warning fails the command. `objects` are its standard input."""
-        login = ["--server", self._url, "--token", self._token, "--certificate-authority", self._tls.ca]
-        apart = ["--kubeconfig=/dev/null", "--cache-dir", self._folder / "kubectl"]
-        command = [program("kubectl"), *login, *apart, "--warnings-as-errors", *args]
+        apart = ["--kubeconfig", self.config, "--cache-dir", self._folder / "kubectl"]
+        command = [program("kubectl"), *apart, "--warnings-as-errors", *args]
         return subprocess.run(command, input=yaml.safe_dump_all(objects), capture_output=True, text=True)
 
     def _etcd(self, url):

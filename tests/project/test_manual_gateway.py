@@ -1,0 +1,186 @@
+"""The examples that use a gateway run as written."""
+
+import contextlib
+import shutil
+import signal
+import subprocess
+import sys
+
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+from fleetsift.tables import read_table
+from tests.gateway.samples import connect, deliver, publish, reach
+from tests.gateways import backends_of
+from tests.manual import ROOT, follows
+from tools.certificates import Certificates
+from tools.gateways import Embedded
+from tools.process import HOST, Process, free_port, wait_until
+
+# Stands in for the robot of the Python examples.
+ARM = """
+import math, pathlib, time, types
+start = None
+def progress():
+    return (time.monotonic() - start) / 2
+def demonstrating():
+    global start
+    start = start or time.monotonic()
+    time.sleep(0.01)
+    return progress() < 1
+arm = types.SimpleNamespace(positions=lambda: [(1 - math.cos(math.pi * progress())) / 4, -0.6, 0, -2.2, 0, 1.6, 0.8])
+teleop = types.SimpleNamespace(command=arm.positions)
+pathlib.Path("wrist.mp4").write_bytes(b"stands for a video")
+"""
+END_JOBS = "trap 'kill $(jobs -p); wait' EXIT"
+
+
+@pytest.fixture
+def gateway(page):
+    """It asks for tokens. The page's commands run beside it, with an admin's token."""
+    with Embedded(page.folder, {"FLEETSIFT_REQUIRE_TOKENS": "1"}) as gateway:
+        with backends_of(gateway) as backends:
+            token = backends.tokens.create("lead", admin=True)
+            (page.folder / "token").write_text(backends.tokens.create("arm-07"))
+        page.env |= gateway.env | {"FLEETSIFT_TOKEN": token}
+        page.stand_ins |= dict.fromkeys(("HOST:PORT", "gateway.example.com:443"), gateway.address)
+        yield gateway
+
+
+@pytest.fixture
+def admin(page, gateway):
+    with connect(gateway, page.env["FLEETSIFT_TOKEN"]) as connection:
+        yield connection
+
+
+@follows("README.md")
+def test_readme(page):
+    page.take("make test")
+    demo = page.execute(f"cd {ROOT}; python -m tools.demo {page.folder / 'demo'}")
+    assert "ranked_low" in demo
+    assert demo.split()[-1] == (report := page.folder / "demo/curated/report.html").as_uri()
+    assert report.exists()
+
+    page.run("fleetsift curate")
+    assert (page.folder / "curated/report.html").exists()
+
+    page.stand_ins["7400"] = port = free_port()
+    page.env |= {"FLEETSIFT_PORT": str(port), "FLEETSIFT_HTTP_PORT": "0"}
+    (page.folder / "robot.py").write_text(ARM + page.take("Recorder")[1])
+    assert page.run("fleetsift serve", before=END_JOBS, after="python robot.py").count("Accepted") == 1
+
+    page.run("fleetsift pull")
+    assert (page.folder / "data/meta/info.json").exists()
+
+
+def test_the_commands_that_the_stack_prints_work(tmp_path):
+    command, env = [sys.executable, "-m", "tools.stack"], {"PYTHONPATH": str(ROOT)}
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    stack = Process(command, tmp_path / "stack.log", lambda: "Ctrl-C" in stack.output(), env, cwd=tmp_path)
+    stack.stop_signal = signal.SIGINT
+    with stack:
+        lines = [line for line in stack.output().splitlines() if line.startswith("    ")]
+        subprocess.run(["bash", "-ec", "\n".join(lines)], cwd=tmp_path, check=True)
+        assert stack.stop() == 0
+    assert (tmp_path / "stack/pulled/meta/info.json").exists()
+
+
+@follows("docs/bucket.md")
+def test_bucket(page, gateway):
+    page.execute(f"fleetsift simulate --episodes 30 --to {gateway.address} --wait")
+    page.execute(f"fleetsift release --to {gateway.address}")
+    with contextlib.chdir(f"{gateway.bucket}/curated/simulated-reach/panda"):
+        rows = duckdb.connect().execute(page.take("SELECT")[1]).fetchall()
+        assert {row[0] for row in rows} == set(pq.read_table("releases/1/manifest.parquet")["episode_id"].to_pylist())
+    assert {len(row[3]) for row in rows} == {7}
+
+
+@follows("docs/console.md")
+def test_console(page, gateway, admin):
+    deliver(admin, [reach(number) for number in range(12)])
+    page.stand_ins["EPISODE_ID"] = reach(11).id
+    page.run("review keep", after=f"fleetsift status --to {gateway.address} --out verdicts.csv")
+    (kept,) = (row for row in read_table(page.folder / "verdicts.csv").to_pylist() if row["reason"] == "override")
+    assert (kept["episode_id"], kept["verdict"]) == (reach(11).id, "accepted")
+
+
+@follows("docs/operations.md")
+def test_operations(page, gateway, admin):
+    for number in range(5):
+        deliver(admin, [reach(number, task="pour", operator=f"op-{number}")])
+        if number < 4:
+            publish(admin)
+    deliver(admin, [reach(9, id=reach(0).id, task="pour")])
+    with backends_of(gateway) as backends:
+        (quarantined,) = backends.episodes.quarantined()
+    page.stand_ins |= {"BUCKET": gateway.bucket, "ID": quarantined.id, "OPERATOR": "op-4"}
+
+    assert reach(4).id in page.run("releases diff")
+    page.run("quarantine list")
+    assert reach(0).id.encode() in (page.folder / "record.bin").read_bytes()
+    for words in ("fleetsift rescore", "fleetsift gc", "fleetsift forget"):
+        page.run(words)
+
+    gateway.stop()
+    for file in gateway.data_dir.glob("catalog*"):
+        file.unlink()
+    page.run("fleetsift rebuild")
+    with backends_of(gateway) as backends:
+        assert len(backends.episodes.find([reach(number).id for number in range(5)])) == 4
+
+
+@follows("docs/monitoring.md")
+def test_monitoring(page, gateway):
+    (page.folder / "deploy").symlink_to(ROOT / "deploy")
+    page.run("fleetsift.rules.yml")
+    assert yaml.safe_load((page.folder / "fleetsift.rules.yml").read_text()).keys() == {"groups"}
+
+    page.stand_ins |= {"kubectl exec deploy/fleetsift-curator --": "", "fleetsift-data": gateway.data_dir}
+    assert page.run("fleetsift doctor").count("scored a made-up episode") == 2
+
+
+@follows("docs/security.md")
+def test_security(page):
+    tls, port = Certificates(page.folder / "tls"), free_port()
+    shutil.copy(tls.cert, page.folder / "gateway.crt")
+    shutil.copy(tls.key, page.folder / "gateway.key")
+    # Tests listen on loopback alone, where credentials must be asked for.
+    page.env |= {"FLEETSIFT_PORT": str(port), "FLEETSIFT_HTTP_PORT": "0", "FLEETSIFT_REQUIRE_TOKENS": "1"}
+    page.stand_ins["0.0.0.0"] = f"{HOST} >serve.log 2>&1 &"
+    send = f"fleetsift simulate --episodes 3 --ca {tls.ca} --to {HOST}:{port} --token $(cat arm-07.token)"
+    wait = f"until : </dev/tcp/{HOST}/{port}; do kill -0 $!; sleep 0.2; done"
+    page.run("fleetsift serve", before=END_JOBS, after=f"{wait}\nfleetsift tokens create arm-07 >arm-07.token\n{send}")
+
+    assert "lead" in page.run("tokens revoke")
+    assert page.execute("fleetsift tokens list").count("revoked") == 2
+
+
+def record_and_upload(page):
+    page.take("pip install")  # tests/client/test_install.py runs it
+    page.run("recorder.episode", before=ARM)
+    page.stand_ins["--token-file token"] = "--token-file token --once"
+    page.run("fleetsift-client upload")
+
+
+def stored(page, gateway):
+    with backends_of(gateway) as backends:
+        wait_until(lambda: backends.log.lag() == 0, "the worker")
+    page.execute(f"fleetsift status --to {gateway.address} --out verdicts.csv")
+    return [(row["robot_id"], row["verdict"]) for row in read_table(page.folder / "verdicts.csv").to_pylist()]
+
+
+@follows("client/README.md")
+def test_the_clients_readme(page, gateway):
+    record_and_upload(page)
+    assert stored(page, gateway) == [("arm-07", "accepted")]
+
+
+@follows("docs/robot.md")
+def test_robot(page, gateway):
+    record_and_upload(page)
+    page.execute(ARM + page.files("python")[0].replace("print(episode.feedback())", ""), "python")
+    page.run("fleetsift-client status")
+    page.run("with Uploader")
+    assert stored(page, gateway) == [("arm-07", "accepted")] * 2
