@@ -149,7 +149,7 @@ def test_another_fraction_gives_what_selecting_again_gives(rows):
     preview = select_cohort(scores, Policy()).with_discard(0.25)
     assert preview.table == select(scores, Policy().with_discard(0.25))
     assert (np.array(preview.table["cost"]) <= preview.threshold).tolist() == preview.accepted.tolist()
-    assert [(each.kept, each.ranked) for each in preview.thresholds] == [(45, 60)]
+    assert preview.accepted.sum() == 45
 
 
 def test_a_cohort_with_nothing_to_rank_still_has_every_part(rows):

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fleetsift_curator.selection import columns, groups
+from fleetsift_curator.selection import columns, groups, ordering
 from fleetsift_curator.selection.columns import Ints
-from fleetsift_curator.selection.findings import Finding, figures, sentences
+from fleetsift_curator.selection.findings import Finding, figures, worded
 from fleetsift_curator.selection.rules import RANKABLE
 from fleetsift_curator.selection.sheet import Sheet
 
@@ -35,21 +35,21 @@ def screen(sheet: Sheet) -> tuple[list[Finding], Sheet]:
 
 
 def _repeated_ids(sheet: Sheet) -> Iterator[Finding]:
-    known = sheet[~sheet.equals("episode_id", "")]
-    yield _duplicates(known, known.id_rank, "It has the same id as {}, which came first.")
+    yield _duplicates(sheet, "episode_id", sheet.id_rank, "It has the same id as {}, which came first.")
 
 
 def _copies(sheet: Sheet) -> Iterator[Finding]:
-    known = sheet[~sheet.equals("fingerprint", "")]
-    samples = np.asarray(known.text("fingerprint").dictionary_encode().indices, dtype=np.intp)
-    yield _duplicates(known, samples, "It has the same samples as {}, which came first.")
+    samples = ordering.rank(columns.text(sheet.table, "fingerprint"))[sheet.row]
+    yield _duplicates(sheet, "fingerprint", samples, "It has the same samples as {}, which came first.")
 
 
-def _duplicates(sheet: Sheet, key: Ints, template: str) -> Finding:
-    first = groups.first(sheet.cohort * (key.max(initial=0) + 1) + key)
-    later = np.flatnonzero(first != np.arange(len(sheet)))
-    originals = sheet[first[later]]
-    return Finding(sheet.row[later], "invalid", "duplicate", lambda: sentences(template, _names(originals)))
+def _duplicates(sheet: Sheet, column: str, key: Ints, template: str) -> Finding:
+    """`key` numbers the column's texts. An empty text is not known, and so like no other."""
+    shared = (groups.count(key) > 1) & ~sheet.equals(column, "")
+    suspects = sheet[shared]
+    first = groups.first(groups.combine(suspects.cohort, key[shared]))
+    later = first != np.arange(len(suspects))
+    return Finding(suspects.row[later], "invalid", "duplicate", worded(template, _names(suspects[first[later]])))
 
 
 def _names(sheet: Sheet) -> pa.Array:
@@ -61,38 +61,27 @@ def _problems(sheet: Sheet) -> Iterator[Finding]:
     """The first problem is the reason, and the detail has them all."""
     stated = columns.mask(pc.not_equal(pc.utf8_trim_whitespace(columns.text(sheet.table, "problems")), ""))
     faulty = sheet[stated[sheet.row]]
-    first = pc.extract_regex(faulty.text("problems"), _CODE)
-    codes, names = columns.encode(pc.struct_field(first, "code").fill_null("problem"))
+    problems = faulty.text("problems")
+    codes, names = columns.encode(pc.struct_field(pc.extract_regex(problems, _CODE), "code").fill_null("problem"))
+    details = pc.replace_substring_regex(problems, _CODE, "", max_replacements=1)
     for code, name in enumerate(names.to_pylist()):
-        yield _problem(faulty[codes == code], name)
-
-
-def _problem(sheet: Sheet, code: str) -> Finding:
-    def detail() -> pa.Array:
-        details = pc.replace_substring_regex(sheet.text("problems"), _CODE, "", max_replacements=1)
-        return pc.if_else(pc.equal(details, ""), f"The score table marks it as {code}.", details)
-
-    return Finding(sheet.row, "invalid", code, detail)
+        own = details.filter(codes == code)
+        own = pc.if_else(pc.equal(own, ""), f"The score table marks it as {name}.", own)
+        yield Finding(faulty.row[codes == code], "invalid", name, own.take)
 
 
 def _impossible_scores(sheet: Sheet) -> Iterator[Finding]:
     """The scorer gives none, but a table may be made by other means."""
     for name in RANKABLE:
-        if name in sheet.table.column_names:
-            yield _impossible(sheet, name)
-
-
-def _impossible(sheet: Sheet, name: str) -> Finding:
-    values = sheet.numbers(name)
-    wrong = np.isinf(values) | ((values < -groups.ROUNDING) & (name != "sparc"))
-    values = values[wrong]
-    template = f"Its {name} is {{}}, which no recording can give."
-    return Finding(sheet.row[wrong], "invalid", "bad_score", lambda: sentences(template, values))
+        values = sheet.numbers(name)
+        wrong = np.isinf(values) | ((values < -groups.ROUNDING) & (name != "sparc"))
+        detail = worded(f"Its {name} is {{}}, which no recording can give.", values[wrong])
+        yield Finding(sheet.row[wrong], "invalid", "bad_score", detail)
 
 
 def _failed(sheet: Sheet) -> Iterator[Finding]:
     failed = columns.mask(pc.invert(columns.typed(sheet.table, "success")))[sheet.row]
-    yield Finding(sheet.row[failed], "rejected", "failed", lambda: "It was marked as failed when it was recorded.")
+    yield Finding(sheet.row[failed], "rejected", "failed", worded("It was marked as failed when it was recorded."))
 
 
 def _cut_short(sheet: Sheet) -> Iterator[Finding]:
@@ -116,4 +105,4 @@ def _cut_short(sheet: Sheet) -> Iterator[Finding]:
         f" and under {SHORT_TIME:.0%} of the usual {{}} s."
     )
     parts = (facts[0], unit, facts[1], facts[2], unit, facts[3])
-    yield Finding(sheet.row[short], "invalid", "cut_short", lambda: sentences(template, *parts))
+    yield Finding(sheet.row[short], "invalid", "cut_short", worded(template, *parts))

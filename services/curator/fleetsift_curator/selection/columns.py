@@ -56,6 +56,20 @@ def encode(texts: Any) -> tuple[Ints, pa.Array]:
     return np.asarray(pc.index_in(texts, distinct), dtype=np.intp), distinct
 
 
+def take(table: pa.Table, rows: Ints) -> pa.Table:
+    """For a few rows of a large table. Arrow's own take first copies each text column whole, to join its pieces."""
+    distinct, order = np.unique(rows, return_inverse=True)
+    wanted = np.zeros(len(table), bool)
+    wanted[distinct] = True
+    return table.filter(wanted).take(order)
+
+
+def operators(table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """Who made each episode: `operator`, and `robot_id` where that is empty, since those count as one per robot."""
+    names = text(table, "operator")
+    return {"operator": names, "robot_id": pc.if_else(pc.equal(names, ""), text(table, "robot_id"), "")}
+
+
 def named(table: pa.Table, name: str) -> pa.ChunkedArray:
     """The task or the robot, which are never empty."""
     texts = text(table, name)

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from fleetsift_curator.selection.clusters import two_means
 from fleetsift_curator.selection.columns import Floats, Ints, Mask, nullable
+from fleetsift_curator.selection.groups import middle
 from fleetsift_curator.selection.guard import GUARDED, SIGNIFICANCE, Guard, centred, shuffle_test
 from fleetsift_curator.selection.rules import Rules
 from fleetsift_curator.selection.sets import Sets, features, make_sets, ranges
@@ -49,10 +50,8 @@ class Consistency:
 def judge_consistency(sheet: Sheet, rules: Rules, psd: Floats) -> Consistency:
     sets = make_sets(sheet, rules.set_size)
     members = sheet[sets.members]
-    measured = features(members, psd[sets.members])
-    names = tuple(measured)
-    values = np.array([measured.pop(name) for name in names]).reshape(len(names), len(members))
-    spread = ranges(values, sets.sizes, rules.set_size)
+    names, values = features(members, psd[sets.members])
+    spread = np.reshape([ranges(row, sets.sizes, rules.set_size) for row in values], (len(names), len(sets.sizes)))
     cluster, consistent, ratio = np.full((3, len(sets.sizes)), np.nan)
     result = Consistency(sheet, sets, names, spread, np.full_like(spread, np.nan), cluster, consistent, ratio, {})
     starts = sets.starts
@@ -69,7 +68,7 @@ def _judge_pool(result: Consistency, own: slice, values: Floats, variant: Ints, 
     if len(sizes) < 2:
         return Guard(len(sizes))
     usable = np.flatnonzero(((~np.isnan(result.ranges[:, own])).sum(axis=1) >= 2) & (values > 0).any(axis=1))
-    floors = np.array([_NEGLIGIBLE * np.median(row[row > 0]) for row in (values[index] for index in usable)])
+    floors = np.array([_NEGLIGIBLE * middle(row[row > 0]) for row in (values[index] for index in usable)])
     logs = np.log(np.maximum(result.ranges[usable, own], floors[:, None]))
     standardised = _standardise(logs)
     result.standardised[usable, own] = np.where(np.isnan(logs), np.nan, standardised)
@@ -95,6 +94,5 @@ def _standardise(logs: Floats) -> Floats:
 
 def _ratio(logs: Floats, wider: Mask) -> float:
     """The geometric mean, over the metrics that both clusters have, of the ratio of their median ranges."""
-    sides = [(row[wider & ~np.isnan(row)], row[~wider & ~np.isnan(row)]) for row in logs]
-    gaps = [np.median(wide) - np.median(narrow) for wide, narrow in sides if len(wide) and len(narrow)]
+    gaps = [gap for row in logs if not np.isnan(gap := middle(row[wider]) - middle(row[~wider]))]
     return float(np.exp(np.mean(gaps))) if gaps else 1.0

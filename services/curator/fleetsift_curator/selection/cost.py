@@ -44,7 +44,7 @@ def costs(sheet: Sheet, rules: Rules, psd: Floats) -> Costs:
     culprit, culprit_ratio = np.zeros(len(sheet), np.intp), np.ones(len(sheet))
     used = []
     for name, exponent, values in _terms(sheet, rules, psd):
-        ratio = _over_median(np.abs(values), sheet.peers(name))
+        ratio = groups.over_median(np.abs(values), sheet.peers(name))
         term = exponent * np.log(np.maximum(ratio, _LEAST_RATIO))
         cost += np.nan_to_num(term)
         worse = term > worst
@@ -65,11 +65,6 @@ def recentred_psd(sheet: Sheet) -> Floats:
     squared = np.where(frames > 0, frames, np.nan) ** 2
     recentred = varying + squared * groups.median(np.maximum(psd - varying, 0) / squared, sheet.pool)
     return np.where(np.isnan(recentred), psd, recentred)
-
-
-def _over_median(values: Floats, peers: Ints) -> Floats:
-    """Zeros stay out of the median, so that it can be divided by."""
-    return values / np.nan_to_num(groups.median(np.where(values > 0, values, np.nan), peers), nan=1.0)
 
 
 def _terms(sheet: Sheet, rules: Rules, psd: Floats) -> list[Term]:

@@ -1,14 +1,12 @@
 """Where the discard fraction cuts a ranking, and the sentences that explain each side of the cut."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift_curator.selection import groups
 from fleetsift_curator.selection.columns import Floats, Ints, Mask
-from fleetsift_curator.selection.findings import Finding, Verdict, figures, sentences
+from fleetsift_curator.selection.findings import Finding, Verdict, figures, sentences, worded
 from fleetsift_curator.selection.ranking import Ranking
 from fleetsift_curator.selection.rules import RANKABLE, Rules
 
@@ -17,39 +15,30 @@ _GLOSSES = {"psd": "psd, which grows with time and travel,"}
 _CULPRITS = pa.array(_GLOSSES.get(name, name) for name in RANKABLE)
 
 
-@dataclass(frozen=True)
-class Threshold:
-    """The cut through one group: the cohort, or one of its operators or variants if that is the policy's scope."""
-
-    group: str
-    """The operator or variant; empty for the cohort."""
-    in_joint_space: bool
-    cost: float
-    """Of the worst episode that is kept."""
-    kept: int
-    ranked: int
-
-
 class Cut:
     def __init__(self, ranking: Ranking, rules: Rules) -> None:
         self._ranking, self._rules = ranking, rules
-        self._ranked = groups.count(ranking.group)
+        self._ranked = np.bincount(ranking.group)
+        """By group, as are the next two."""
         dropped = np.floor(self._ranked * rules.discard + groups.ROUNDING).astype(np.intp)
         self._kept = np.maximum(self._ranked - dropped, 1)
-        self._lasts = np.flatnonzero(ranking.place == self._kept - 1)
+        self._limit = np.full(len(self._ranked), np.nan)
+        lasts = np.flatnonzero(ranking.place == self._kept[ranking.group] - 1)
+        self._limit[ranking.group[lasts]] = ranking.cost(lasts)
 
-    def thresholds(self) -> list[Threshold]:
-        """The largest group comes first."""
-        lasts = self._lasts[np.lexsort((self._ranking.group[self._lasts], -self._ranked[self._lasts]))]
-        sheet, scope = self._ranking.sheet[lasts], self._rules.scope
-        names = [""] * len(lasts) if scope == "cohort" else sheet.text(scope).to_pylist()
-        facts = (sheet.in_joint_space(), self._ranking.cost[lasts], self._kept[lasts], self._ranked[lasts])
-        return list(map(Threshold, names, *(fact.tolist() for fact in facts)))
+    def thresholds(self) -> Floats:
+        return self._limit[self._ranked > 0]
+
+    def nearest_first(self) -> Ints:
+        """The ranked rows, by the share of its group that lies between each and the cut."""
+        ranking = self._ranking
+        distance = np.abs(ranking.place + 0.5 - self._kept[ranking.group]) / self._ranked[ranking.group]
+        return ranking.sheet.row[np.argsort(distance, kind="stable")]
 
     def findings(self) -> list[Finding]:
         """Later findings replace earlier ones."""
         ranking = self._ranking
-        low, uneven = ranking.place >= self._kept, ~np.isnan(ranking.ratio)
+        low, uneven = ranking.place >= self._kept[ranking.group], ~np.isnan(ranking.ratio)
         dropping = self._rules.inconsistent == "drop"
         return [
             self._finding(~low & ~uneven, "accepted", ""),
@@ -60,23 +49,20 @@ class Cut:
         ]
 
     def _finding(self, which: Mask, verdict: Verdict, reason: str) -> Finding:
-        at = np.flatnonzero(which)
-        return Finding(self._ranking.sheet.row[at], verdict, reason, lambda: self._detail(at, verdict == "accepted"))
+        members, kept = np.flatnonzero(which), verdict == "accepted"
+        return Finding(self._ranking.sheet.row[members], verdict, reason, lambda at: self._detail(members[at], kept))
 
     def _dropped(self, uneven: Mask) -> Finding:
         template = "Its set is inconsistent ({} times the others' ranges), and the policy drops such sets."
-        ratio = self._ranking.ratio[uneven]
-        rows = self._ranking.sheet.row[uneven]
-        return Finding(rows, "rejected", "inconsistent", lambda: sentences(template, figures(ratio, 2)))
+        detail = worded(template, figures(self._ranking.ratio[uneven], 2))
+        return Finding(self._ranking.sheet.row[uneven], "rejected", "inconsistent", detail)
 
     def _detail(self, at: Ints, kept: bool) -> pa.Array:
         """For episodes that are all on one side of the cut, and all in consistent sets or all not."""
-        ranking, cost = self._ranking, self._ranking.cost
-        limits = np.empty(ranking.group.max() + 1)
-        limits[ranking.group[self._lasts]] = cost[self._lasts]
+        ranking, group = self._ranking, self._ranking.group[at]
         template = f"Ranked {{}} of {{}}{_AMONG[self._rules.scope]}; the best {{}} are kept. Cost {{}}, limit {{}}."
-        values = [ranking.place[at] + 1, self._ranked[at], self._kept[at]]
-        values += [_rounded(cost[at]), _rounded(limits[ranking.group[at]])]
+        values = [ranking.place[at] + 1, self._ranked[group], self._kept[group]]
+        values += [_rounded(ranking.cost(at)), _rounded(self._limit[group])]
         if not np.isnan(ranking.ratio[at[0]]):
             template += " Its set is inconsistent ({} times the others' ranges), which added {}."
             values += [figures(ranking.ratio[at], 2), _rounded(ranking.penalty[at])]

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 from fleetsift_curator.selection.columns import Floats, Ints
 
 Verdict = Literal["accepted", "rejected", "invalid"]
+Detail = Callable[[Ints], pa.Array]
+"""Gives a sentence for each of some positions in a finding's rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,8 +21,14 @@ class Finding:
     """Rows of the score table."""
     verdict: Verdict
     reason: str
-    detail: Callable[[], pa.Array | str]
-    """A sentence for each row, or one for all."""
+    detail: Detail
+
+
+def worded(template: str, *values: Any) -> Detail:
+    """Each {} is filled from an array that has an entry for each of the finding's rows."""
+    if not values:
+        return lambda at: pa.repeat(template, len(at))
+    return lambda at: sentences(template, *(each.take(at) for each in values))
 
 
 def sentences(template: str, *values: Any) -> pa.Array:
@@ -28,7 +36,7 @@ def sentences(template: str, *values: Any) -> pa.Array:
     words = template.split("{}")
     parts = [words[0]]
     for value, following in zip(values, words[1:], strict=True):
-        parts += [value if isinstance(value, str) else pc.cast(value, pa.string()), following]
+        parts += [pc.cast(value, pa.string()), following]
     return pc.binary_join_element_wise(*parts, "")
 
 

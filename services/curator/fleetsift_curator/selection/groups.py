@@ -31,7 +31,7 @@ def places(groups: Ints, order: Ints) -> Ints:
     order = order[np.argsort(groups[order], kind="stable")]
     result = np.empty_like(order)
     result[order] = np.arange(len(order))
-    return result - _starts(groups)
+    return result - _starts(groups)[groups]
 
 
 def deviation(values: Floats, groups: Ints) -> Floats:
@@ -43,21 +43,33 @@ def deviation(values: Floats, groups: Ints) -> Floats:
 
 def median(values: Floats, groups: Ints) -> Floats:
     ordered, starts, known = _sorted(values, groups)
-    return np.asarray(np.mean([ordered[starts + np.maximum(known - 1, 0) // 2], ordered[starts + known // 2]], axis=0))
+    return ((ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2)[groups]
+
+
+def over_median(values: Floats, groups: Ints) -> Floats:
+    """Each value as a multiple of its group's median. Zeros stay out of that, so that it can be divided by."""
+    return values / np.nan_to_num(median(np.where(values > 0, values, np.nan), groups), nan=1.0)
 
 
 def quantile(values: Floats, groups: Ints, share: float) -> Floats:
     """The smallest value that at least `share` of the group do not exceed."""
     ordered, starts, known = _sorted(values, groups)
-    return ordered[starts + np.maximum(np.ceil(known * share - ROUNDING).astype(np.intp) - 1, 0)]
+    return ordered[starts + np.maximum(np.ceil(known * share - ROUNDING).astype(np.intp) - 1, 0)][groups]
+
+
+def middle(values: Floats) -> float:
+    """The median of one group, or NaN. For a few values np.median takes ten times as long."""
+    known = np.sort(values[~np.isnan(values)])
+    return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else np.nan
 
 
 def _sorted(values: Floats, groups: Ints) -> tuple[Floats, Ints, Ints]:
+    """The values by group and then by size; and for each group, where it starts and how many are known."""
     order = np.argsort(values)
     order = order[np.argsort(groups[order], kind="stable")]
-    return values[order], _starts(groups), count(groups, ~np.isnan(values))
+    return values[order], _starts(groups), np.bincount(groups, ~np.isnan(values)).astype(np.intp)
 
 
 def _starts(groups: Ints) -> Ints:
     sizes = np.bincount(groups)
-    return (np.cumsum(sizes) - sizes)[groups]
+    return np.cumsum(sizes) - sizes

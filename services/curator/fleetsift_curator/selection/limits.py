@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetsift_curator.selection import groups
-from fleetsift_curator.selection.findings import Finding, figures, sentences
+from fleetsift_curator.selection.findings import Finding, figures, worded
 from fleetsift_curator.selection.rules import Limit
 from fleetsift_curator.selection.sheet import Sheet
 
@@ -17,4 +17,4 @@ def beyond_limit(sheet: Sheet, limit: Limit) -> Finding:
     template = (
         f"Its {limit.metric} of {{}} is {limit.side} the limit of {{}}, the cohort's {limit.quantile:g} quantile."
     )
-    return Finding(sheet.row[beyond], "rejected", "metric_limit", lambda: sentences(template, *facts))
+    return Finding(sheet.row[beyond], "rejected", "metric_limit", worded(template, *facts))

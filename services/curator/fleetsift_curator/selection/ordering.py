@@ -13,16 +13,16 @@ def start_order(table: pa.Table, id_rank: Ints) -> Ints:
     """The rows from first to last. Those with no start time follow the others."""
     started = np.asarray(typed(table, "started_at").cast(pa.int64()).fill_null(np.iinfo(np.int64).max))
     _, moment, sharing = np.unique(started, return_inverse=True, return_counts=True)
-    tied = np.flatnonzero(sharing[moment] > 1)
+    tied = sharing[moment] > 1
     # A table made by other means may have ids such as demo_2, and no sources.
-    sources = text(table, "source").take(tied)
-    names = pc.if_else(pc.equal(sources, ""), text(table, "episode_id").take(tied), sources)
+    sources = text(table, "source").filter(tied)
+    names = pc.if_else(pc.equal(sources, ""), text(table, "episode_id").filter(tied), sources)
     name_rank = np.zeros(len(table), np.intp)
     name_rank[tied] = natural_rank(names)
     return np.lexsort((id_rank, name_rank, moment))
 
 
-def rank(texts: pa.Array) -> Ints:
+def rank(texts: pa.ChunkedArray) -> Ints:
     """Equal texts get equal numbers, and later ones higher."""
     return np.asarray(pc.rank(texts, tiebreaker="dense"), dtype=np.intp)
 
@@ -30,7 +30,7 @@ def rank(texts: pa.Array) -> Ints:
 def natural_rank(names: pa.ChunkedArray) -> Ints:
     """Like `rank`, with each run of digits compared as a number."""
     parts = (names.slice(start, _NAMES_AT_ONCE).combine_chunks() for start in range(0, len(names), _NAMES_AT_ONCE))
-    return rank(pa.chunked_array(map(_natural_keys, parts), pa.large_binary()).combine_chunks())
+    return rank(pa.chunked_array(map(_natural_keys, parts), pa.large_binary()))
 
 
 def _natural_keys(names: pa.Array) -> pa.Array:

@@ -1,6 +1,5 @@
 """Everything about a table that does not depend on the discard fraction or on overrides."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +10,7 @@ from fleetsift_curator.selection.checks import screen
 from fleetsift_curator.selection.columns import Floats, Ints, Mask
 from fleetsift_curator.selection.consistency import Consistency, judge_consistency
 from fleetsift_curator.selection.cost import Costs, costs, recentred_psd
-from fleetsift_curator.selection.findings import Finding, sentences
+from fleetsift_curator.selection.findings import Finding, worded
 from fleetsift_curator.selection.limits import beyond_limit
 from fleetsift_curator.selection.rules import Rules
 from fleetsift_curator.selection.sheet import Sheet, make_sheet
@@ -38,37 +37,37 @@ class Ranking:
     unranked: list[Finding]
     limited: list[Finding]
 
-    @property
-    def cost(self) -> Floats:
-        return self.costs.cost + self.penalty
+    def cost(self, at: Ints | slice = slice(None)) -> Floats:
+        return self.costs.cost[at] + self.penalty[at]
 
 
 def rank(table: pa.Table, tasks: pa.Array, rules: Rules) -> Ranking:
     """Rank any number of cohorts that have the same rules."""
-    unranked, valid = screen(make_sheet(table, tasks))
-    psd = recentred_psd(valid) if rules.recentre else valid.numbers("psd")
-    measured = costs(valid, rules, psd)
-    known = ~np.isnan(measured.cost)
-    peers = groups.count(valid.pool, known)
-    ranked = known & (peers >= FEWEST_TO_RANK)
-    unranked += _not_ranked(valid, known, peers, rules)
+    unranked, sheet = screen(make_sheet(table, tasks))
+    psd = recentred_psd(sheet) if rules.recentre else sheet.numbers("psd")
+    measured = costs(sheet, rules, psd)
+    ranked, spared = _rankable(sheet, ~np.isnan(measured.cost), rules)
+    sheet, measured, psd = sheet[ranked], measured[ranked], psd[ranked]
 
-    sheet, measured = valid[ranked], measured[ranked]
-    consistency = judge_consistency(sheet, rules, psd[ranked])
+    consistency = judge_consistency(sheet, rules, psd)
     ratio = consistency.sets.per_episode(np.where(consistency.consistent == 0, consistency.ratio, np.nan), len(sheet))
     penalty = np.where(np.isnan(ratio), 0.0, groups.deviation(measured.cost, sheet.pool))
     # Rounded, so that episodes which differ only in the last bits of a score are a tie, and go by id.
     order = np.lexsort((sheet.id_rank, np.round(measured.cost + penalty, 9)))
     group = sheet.pool if rules.scope == "cohort" else groups.combine(sheet.pool, getattr(sheet, rules.scope))
-    standing = 1 - groups.places(sheet.pool, order) / (peers[ranked] - 1)
+    standing = 1 - groups.places(sheet.pool, order) / (groups.count(sheet.pool) - 1)
     limited = [beyond_limit(sheet, limit) for limit in rules.limits]
     place = groups.places(group, order)
-    return Ranking(sheet, measured, penalty, ratio, group, place, standing, consistency, unranked, limited)
+    return Ranking(sheet, measured, penalty, ratio, group, place, standing, consistency, unranked + spared, limited)
 
 
-def _not_ranked(valid: Sheet, known: Mask, peers: Ints, rules: Rules) -> Iterator[Finding]:
-    few = known & (peers < FEWEST_TO_RANK)
-    template = f"Ranking needs {FEWEST_TO_RANK} valid episodes that can be compared, and this is one of only {{}}."
-    yield Finding(valid.row[few], "accepted", "too_few_to_rank", lambda: sentences(template, peers[few]))
+def _rankable(valid: Sheet, has_cost: Mask, rules: Rules) -> tuple[Mask, list[Finding]]:
+    """Which episodes can be ranked, and the findings that accept the others."""
+    peers = groups.count(valid.pool, has_cost)
+    few = has_cost & (peers < FEWEST_TO_RANK)
+    needs = f"Ranking needs {FEWEST_TO_RANK} valid episodes that can be compared, and this is one of only {{}}."
     lacks = f"It has none of the metrics that the policy ranks by ({', '.join(dict(rules.rank))}), so it is kept."
-    yield Finding(valid.row[~known], "accepted", "not_measured", lambda: lacks)
+    return has_cost & ~few, [
+        Finding(valid.row[few], "accepted", "too_few_to_rank", worded(needs, peers[few])),
+        Finding(valid.row[~has_cost], "accepted", "not_measured", worded(lacks)),
+    ]

@@ -11,15 +11,15 @@ import pyarrow.compute as pc
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_curator.selection import columns
-from fleetsift_curator.selection.columns import Mask
-from fleetsift_curator.selection.cut import Cut, Threshold
+from fleetsift_curator.selection.columns import Floats, Ints, Mask
+from fleetsift_curator.selection.cut import Cut
 from fleetsift_curator.selection.guard import Guard
 from fleetsift_curator.selection.legibility import with_legibility
 from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy, Rules
 from fleetsift_curator.selection.ranking import Ranking, rank
 from fleetsift_curator.selection.rules import RANKABLE
-from fleetsift_curator.selection.schema import VERDICT_SCHEMA as VERDICT_SCHEMA
+from fleetsift_curator.selection.schema import VERDICT_SCHEMA
 from fleetsift_curator.selection.verdicts import Verdicts, ranking_columns
 
 _NONE: Mapping[str, Override] = MappingProxyType({})
@@ -49,15 +49,19 @@ class Selection:
         """By row."""
         return self._verdicts.accepted()
 
-    @cached_property
-    def thresholds(self) -> list[Threshold]:
-        """One for each group that is cut on its own, the largest first. Empty if nothing is ranked."""
+    @property
+    def thresholds(self) -> Floats:
+        """The highest cost that is kept, for each group that is cut on its own. Empty if nothing is ranked."""
         return self._cut.thresholds()
 
     @property
     def threshold(self) -> float | None:
-        """The highest cost that is kept, if one threshold serves the whole cohort."""
-        return self.thresholds[0].cost if len(self.thresholds) == 1 else None
+        """The one that serves the whole cohort, if one does."""
+        return float(self.thresholds[0]) if len(self.thresholds) == 1 else None
+
+    def nearest_first(self) -> Ints:
+        """The ranked rows, from the nearest to its threshold. Overrides do not change the order."""
+        return self._cut.nearest_first()
 
     @property
     def ranked_by(self) -> tuple[str, ...]:

@@ -45,13 +45,23 @@ def make_sets(sheet: Sheet, size: int) -> Sets:
     return Sets(members, np.diff(starts, append=len(members)), index[members[starts]] + 1)
 
 
-def features(sheet: Sheet, psd: Floats) -> dict[str, Floats]:
-    """The metrics whose ranges are compared, of those that were measured."""
-    values = {"psd": psd} | {name: sheet.numbers(name) for name in TABLE_1}
-    estimated = sheet.equals("effort_source", "estimated")
-    values["effort_estimated"] = np.where(estimated, values["effort"], np.nan)
-    values["effort"] = np.where(estimated, np.nan, values["effort"])
-    return {name: column for name, column in values.items() if not np.isnan(column).all()}
+def features(sheet: Sheet, psd: Floats) -> tuple[tuple[str, ...], Floats]:
+    """The metrics whose ranges are compared, of those that were measured, and their values (metrics, episodes)."""
+    names = ("psd", *TABLE_1, "effort_estimated")
+    values = np.empty((len(names), len(sheet)))
+    measured: list[str] = []
+    for name in names:
+        values[len(measured)] = psd if name == "psd" else _feature(sheet, name)
+        if not np.isnan(values[len(measured)]).all():
+            measured.append(name)
+    return tuple(measured), values[: len(measured)]
+
+
+def _feature(sheet: Sheet, name: str) -> Floats:
+    if name not in ("effort", "effort_estimated"):
+        return sheet.numbers(name)
+    wanted = sheet.equals("effort_source", "estimated") == (name == "effort_estimated")
+    return np.where(wanted, sheet.numbers("effort"), np.nan)
 
 
 def ranges(values: Floats, sizes: Ints, set_size: int) -> Floats:

@@ -34,12 +34,10 @@ class Sheet:
         return Sheet(self.table, *(array[which] for array in arrays))
 
     def numbers(self, name: str) -> Floats:
-        if name not in self.table.column_names:
-            return np.full(len(self), np.nan)
-        return columns.numbers(self.table, name)[self.row]
+        return np.asarray(columns.typed(self.table, name).take(self.row), dtype=np.float64)
 
     def text(self, name: str) -> pa.Array:
-        return columns.text(self.table, name).take(self.row).combine_chunks()
+        return columns.take(pa.table({name: columns.text(self.table, name)}), self.row)[name].combine_chunks()
 
     def equals(self, name: str, value: str) -> Mask:
         return columns.mask(pc.equal(columns.text(self.table, name), value))[self.row]
@@ -58,16 +56,11 @@ def make_sheet(table: pa.Table, tasks: pa.Array) -> Sheet:
     cohort = groups.combine(columns.encode(tasks)[0], columns.encode(robots)[0])
     _check_versions(table, cohort, tasks, robots)
     pool = cohort * 2 + columns.mask(pc.equal(columns.text(table, "basis"), "joints"))
-    id_rank = ordering.rank(columns.text(table, "episode_id").combine_chunks())
+    id_rank = ordering.rank(columns.text(table, "episode_id"))
     variant = columns.encode(columns.text(table, "variant"))[0]
-    as_given = Sheet(table, np.arange(len(table)), id_rank, cohort, pool, _operators(table), variant)
+    operator = groups.combine(*(columns.encode(names)[0] for names in columns.operators(table).values()))
+    as_given = Sheet(table, np.arange(len(table)), id_rank, cohort, pool, operator, variant)
     return as_given[ordering.start_order(table, id_rank)]
-
-
-def _operators(table: pa.Table) -> Ints:
-    names = columns.text(table, "operator")
-    rigs = pc.if_else(pc.equal(names, ""), columns.text(table, "robot_id"), "")
-    return groups.combine(columns.encode(names)[0], columns.encode(rigs)[0])
 
 
 def _check_versions(table: pa.Table, cohort: Ints, tasks: pa.Array, robots: pa.ChunkedArray) -> None:

@@ -4,12 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetsift_curator.selection import columns
 from fleetsift_curator.selection.columns import Floats, Ints, Mask
 from fleetsift_curator.selection.findings import Finding, sentences
 from fleetsift_curator.selection.overrides import Override, can_keep, overridden
 from fleetsift_curator.selection.ranking import Ranking
+
+_ROWS_AT_ONCE = 20_000
 
 
 class Verdicts:
@@ -19,8 +22,9 @@ class Verdicts:
         self._table = table
         self._findings: list[Finding] = []
         self._deciding = np.zeros(len(table), np.intp)
+        self._refused = np.zeros(len(table), bool)
+        """Where an override would keep what cannot be kept."""
         self._add(findings)
-        self._refused = np.empty(0, np.intp)
         self._override(*overridden(table, overrides))
 
     def accepted(self) -> Mask:
@@ -51,29 +55,30 @@ class Verdicts:
         keepable = ~invalid | np.array(list(map(can_keep, (finding.reason for finding in before), problems)))
         details = pa.array([override.detail for override in overrides])
         kept, dropped = keep & keepable, ~keep & ~invalid
-        self._refused = rows[keep & ~keepable]
+        self._refused[rows] = keep & ~keepable
         self._add(
             [
-                Finding(rows[kept], "accepted", "override", lambda: details.filter(kept)),
-                Finding(rows[dropped], "rejected", "override", lambda: details.filter(dropped)),
+                Finding(rows[kept], "accepted", "override", details.filter(kept).take),
+                Finding(rows[dropped], "rejected", "override", details.filter(dropped).take),
             ]
         )
 
-    def _details(self) -> pa.Array:
-        parts, position, written = [pa.array([], pa.string())], np.zeros(len(self._table), np.intp), 0
+    def _details(self) -> pa.ChunkedArray:
+        """In pieces, since writing sentences takes several times their memory."""
+        position = np.zeros(len(self._table), np.intp)
         for finding in self._findings:
-            detail = finding.detail()
-            shared = isinstance(detail, str)
-            parts.append(pa.array([detail]) if shared else detail)
-            position[finding.rows] = written if shared else written + np.arange(len(detail))
-            written += len(parts[-1])
-        details = pa.concat_arrays(parts)
-        if len(self._refused):
-            refusals = sentences("{} (An override cannot keep it.)", details.take(position[self._refused]))
-            position[self._refused] = written + np.arange(len(refusals))
-            details = pa.concat_arrays([details, refusals])
-        del parts
-        return details.take(position)
+            position[finding.rows] = np.arange(len(finding.rows))
+        pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(position), _ROWS_AT_ONCE))
+        return pa.chunked_array([self._piece(rows, position[rows]) for rows in pieces], pa.string())
+
+    def _piece(self, rows: slice, position: Ints) -> pa.Array:
+        """`position` says where each row stands in its finding."""
+        deciding, refused = self._deciding[rows], self._refused[rows]
+        parts = [self._findings[each].detail(position[deciding == each]) for each in np.unique(deciding)]
+        details = pa.concat_arrays(parts).take(np.argsort(np.argsort(deciding, kind="stable")))
+        if refused.any():
+            details = pc.if_else(refused, sentences("{} (An override cannot keep it.)", details), details)
+        return details
 
 
 def ranking_columns(ranking: Ranking) -> dict[str, pa.Array]:
@@ -87,7 +92,7 @@ def ranking_columns(ranking: Ranking) -> dict[str, pa.Array]:
 
     return {
         "consistent": column(consistency.sets.per_episode(consistency.consistent, len(sheet)), pa.bool_()),
-        "cost": column(ranking.cost),
+        "cost": column(ranking.cost()),
         "standing": column(ranking.standing),
         "set": column(consistency.sets.per_episode(consistency.sets.numbers, len(sheet)), pa.int64()),
     }

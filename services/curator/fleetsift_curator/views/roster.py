@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift_common.keys import Cohort
-from fleetsift_curator.selection import columns, groups
+from fleetsift_curator.selection import columns
 from fleetsift_curator.selection.columns import Floats, Ints, Mask
 from fleetsift_curator.selection.select import Selection
 
@@ -83,9 +83,6 @@ class Roster(Listed):
 
     @cached_property
     def by_nearness(self) -> Ints:
-        """The valid rows, from the nearest to its threshold. Overrides do not change the order."""
-        ranking = self.selection.ranking
-        peers = groups.count(ranking.group)
-        kept = np.ceil(peers * (1 - self.selection.rules.discard) - groups.ROUNDING)
-        rows = ranking.sheet.row[np.argsort(np.abs(ranking.place + 0.5 - kept) / peers, kind="stable")]
-        return np.concatenate([rows, np.flatnonzero(self.valid & np.isnan(self.numbers("standing")))])
+        """The valid rows, from the nearest to its threshold. Those that are not ranked come last."""
+        unranked = np.flatnonzero(self.valid & np.isnan(self.numbers("standing")))
+        return np.concatenate([self.selection.nearest_first(), unranked])
