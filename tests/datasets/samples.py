@@ -9,7 +9,6 @@ import pyarrow.parquet as pq
 from fleetsift.datasets.destination import publish
 from fleetsift.datasets.export import Export
 from fleetsift.datasets.options import ExportOptions
-from fleetsift.datasets.robot import Robot
 from fleetsift.formats.video import decode_frames, encode_frames
 from fleetsift.scoring import score_episodes
 from fleetsift_client.episode import Episode, Series, Video
@@ -62,10 +61,12 @@ def filmed(episode, folder, cameras=("top",), fps=30, frames=None, mark=0):
 
 
 def export(episodes, out, **options):
-    scores = score_episodes(episodes, PROFILES)
-    job = Export(scores, Robot(PROFILES.find(episodes[0].robot)), ExportOptions(**options), lambda items, *_: items)
+    """As one dataset."""
+    scores = score_episodes(episodes, PROFILES).append_column("cohort_task", [["all"] * len(episodes)])
+    job = Export(scores, PROFILES, ExportOptions(**options), lambda items, *_: items)
     with publish(out) as staging:
-        return job.write(episodes, staging, {})
+        (report,) = job.write(episodes, staging, {}).values()
+    return report
 
 
 class Written:

@@ -14,6 +14,7 @@ from fleetsift.formats.episode_table import write_episode
 from fleetsift.formats.read import Reader, ReadOptions
 from fleetsift.formats.recording import NoVideo
 from fleetsift.formats.video import decode_frames, decode_image
+from fleetsift_client.episode import Series
 from fleetsift_client.errors import FleetsiftError
 from tests.datasets.samples import JOINT_NAMES, Written, contents, export, filmed, reach, read_picture
 
@@ -43,10 +44,48 @@ def test_tasks_share_a_dataset_and_a_second_run_replaces_it_without_touching_the
 
 
 def test_each_robot_model_gets_a_dataset_of_its_own(fleetsift, tmp_path, out):
-    done = fleetsift("curate", save([reach(0), reach(1, robot="homemade")], tmp_path / "in"), "--out", out)
-    assert "2 robot models cannot share a dataset" in done.stderr
+    source = save([filmed(reach(0), tmp_path), reach(1, robot="homemade")], tmp_path / "in")
+    done = fleetsift("curate", source, "--out", out, "--drop", "top")  # which only one of them has
+    assert "There are 2 datasets" in done.stderr
     assert Written(out / "dataset/so101").labels("episode_id") == ["reach-000"]
     assert Written(out / "dataset/homemade").labels("episode_id") == ["reach-001"]
+
+
+def without_gripper(episode):
+    series = {name: Series(each.values[:, :-1], each.names[:-1], each.unit) for name, each in episode.series.items()}
+    return replace(episode, series=series)
+
+
+def test_tasks_that_record_different_things_get_a_dataset_each_and_lose_no_episode(fleetsift, tmp_path, out):
+    episodes = [reach(0, task="pour"), *(without_gripper(reach(n, task=task)) for n, task in enumerate("aba", 1))]
+    done = fleetsift("curate", source := save(episodes, tmp_path / "in"), "--out", out)
+    assert "pour: kept apart from the other tasks, since each episode has the joints elbow_flex, gripper" in done.stderr
+    assert Written(out / "dataset/a+1").labels("episode_id") == ["reach-001", "reach-002", "reach-003"]
+    assert np.array_equal(Written(out / "dataset/pour").column("action"), episodes[0].series["action"].values)
+    fleetsift("curate", source, "--out", out, "--skip-mismatched")
+    assert [each["episode_id"] for each in Written(out / "dataset").record["left_out"]] == ["reach-000"]
+
+
+def test_each_way_forward_from_an_extra_joint_within_a_task_works(fleetsift, tmp_path, out):
+    source = save([reach(0), without_gripper(reach(1)), without_gripper(reach(2))], tmp_path / "in")
+    said = fleetsift("curate", source, "--out", out, ok=False).stderr
+    assert "run 0: has the joints elbow_flex, gripper" in said
+    for hint, options, count in [
+        ("--skip-mismatched", ["--skip-mismatched"], 2),
+        ("--format parquet", ["--format", "parquet"], 3),
+        ("--drop joints.NAME", ["--drop", "joints.gripper"], 3),
+    ]:
+        assert hint in said
+        assert f"Wrote {count} episodes" in fleetsift("curate", source, "--out", out, *options).stdout
+    for key, name in (("observation.state", "joints"), ("action", "action")):
+        assert np.array_equal(Written(out / "dataset").column(key, 0), reach(0).series[name].values[:, :-1])
+
+
+def test_real_recordings_with_a_gripper_in_one_task_are_all_exported(fleetsift, data, out):
+    fleetsift("curate", data / "lite6", "--robot", "lite6", "--out", out)
+    misc, pour = (Written(out / "dataset" / task) for task in ("misc", "pour"))
+    assert sorted(misc.labels("episode_id") + pour.labels("episode_id")) == sorted(accepted(out))
+    assert [each.column("observation.state").shape[1] for each in (misc, pour)] == [6, 7]
 
 
 def test_the_verdicts_survive_an_export_that_fails(fleetsift, tmp_path, out):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fleetsift.datasets.export import Mismatch
+from fleetsift.datasets.roll import Mismatch
 from fleetsift_client.episode import Series
 from fleetsift_client.errors import FleetsiftError
 from tests.datasets.samples import JOINT_NAMES, JOINTS, Written, export, filmed, reach
@@ -117,8 +117,15 @@ def test_an_unnamed_action_is_not_mixed_across_joint_orders(out):
 def test_dropping_a_camera_lets_the_episodes_share_a_dataset(tmp_path, out):
     episodes = [filmed(reach(0), tmp_path, ["top", "wrist"]), filmed(reach(1), tmp_path, ["top"])]
     assert export(episodes, out, drop=frozenset({"wrist"})).episodes == 2
-    with pytest.raises(FleetsiftError, match="--drop writs: choose from action, top, wrist"):
+    with pytest.raises(FleetsiftError, match=r"--drop writs: choose from action, joints\.elbow_flex, .*, top, wrist"):
         export(episodes, out, drop=frozenset({"writs"}))
+
+
+def test_dropping_a_camera_leaves_the_joint_of_the_same_name(tmp_path, out):
+    export([filmed(reach(0), tmp_path, ["gripper"])], out, drop=frozenset({"gripper"}))
+    assert Written(out).info["features"][STATE]["names"] == list(JOINT_NAMES)
+    with pytest.raises(Mismatch, match="--drop leaves it no joint"):
+        export([reach(0)], out, drop=frozenset(f"joints.{joint}" for joint in JOINTS))
 
 
 def test_a_series_that_only_some_episodes_have_is_left_out_with_a_remark(out):

@@ -92,6 +92,6 @@ def _write_dataset(reader: "Reader", verdicts: "pa.Table", folder: Path, export:
             note(f"{folder} is still that of the run before, and may not match the new verdicts")
         raise
     if len(reports) > 1:
-        note(f"{len(reports)} robot models cannot share a dataset, so each has its own")
-    for path, report in reports.items():
-        print_report(report, path, export)
+        note(f"There are {len(reports)} datasets, since different robot models or unlike tasks cannot share one")
+    for part, report in reports.items():
+        print_report(report, folder / part, export)

@@ -81,7 +81,7 @@ def command(
 def _on_a_release(
     paths: list[Path], name: str, task: str | None, robot: str | None, out: Path | None, *settings: Any
 ) -> None:
-    from fleetsift.datasets import open_release
+    from fleetsift.datasets.release import open_release, release_verdicts
     from fleetsift.evaluate import Settings, evaluate
     from fleetsift.formats.robots import Robots
 
@@ -91,8 +91,7 @@ def _on_a_release(
     robots = Robots(robot)
     release = open_release(bucket, task, robots.chosen or None, None if name == "latest" else name)
     note("A release holds only accepted episodes. To compare with the rejected, run evaluate on the recordings.")
-    episodes = release.episodes(videos=False)
-    verdicts = release.manifest.append_column("cohort_task", [[release.info.task] * len(release)])
+    episodes, verdicts = release.episodes(videos=False), release_verdicts(release)
     _deliver(evaluate(episodes, verdicts, robots.profiles, Settings(*settings), _progress), out)
 
 

@@ -25,7 +25,7 @@ def _export_options(
         list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a key, such as action=actions. Repeatable.")
     ] = None,
     drop: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Leave out a camera or series. Repeatable.")
+        list[str] | None, typer.Option(metavar="NAME", help="Leave out a camera, a series or joints.NAME. Repeatable.")
     ] = None,
     skip_mismatched: Annotated[
         bool, typer.Option("--skip-mismatched", help="Leave out, and name, episodes that do not fit the others.")
@@ -45,13 +45,13 @@ exports = option_group("export", _export_options)
 
 
 def print_report(report: "Report", folder: Path, export: "ExportOptions") -> None:
-    from fleetsift.datasets.export import RECORD, describe
+    from fleetsift.datasets.export import RECORD
+    from fleetsift.datasets.roll import describe
 
     for remark in report.notes:
         note(f"{folder}: {remark}")
     if report.left_out:
-        named = describe((each["source"] or each["episode_id"], each["cause"]) for each in report.left_out)
-        note(f"{folder}: left out {len(report.left_out)}, all listed in {RECORD}. {named}")
+        note(f"{folder}: left out {len(report.left_out)}, all listed in {RECORD}. {describe(report.left_out)}")
     print(plain(f"Wrote {report.episodes:,} episode{'s' * (report.episodes != 1)} to {folder} as {export.format}"))
 
 

@@ -11,7 +11,7 @@ from fleetsift.datasets.idle import busy_rows
 from fleetsift.datasets.resample import resample
 from fleetsift.datasets.robot import Robot
 from fleetsift.datasets.schema import STATE, Schema
-from fleetsift.datasets.survey import TASK, Column, Take, stated_rate
+from fleetsift.datasets.take import TASK, Column, Take, stated_rate
 from fleetsift_client import limits
 from fleetsift_client.episode import ACTION, JOINTS, ORIENTATION, POSITION, Array, Episode, Series
 from fleetsift_client.errors import FleetsiftError

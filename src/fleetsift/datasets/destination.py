@@ -29,10 +29,10 @@ class Staging:
     ours: Path
     """Files below this may be linked into the output, not copied."""
 
-    def part(self, name: str) -> "Staging":
+    def part(self, name: Path) -> "Staging":
         """The same for a folder of the output."""
         for folder in (self.folder, self.scratch):
-            (folder / name).mkdir(exist_ok=True)
+            (folder / name).mkdir(parents=True, exist_ok=True)
         return Staging(self.folder / name, self.scratch / name, self.ours)
 
 

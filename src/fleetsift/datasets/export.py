@@ -1,13 +1,14 @@
-"""Writes chosen episodes as a dataset, and says what it did to them."""
+"""Writes chosen episodes as datasets, and says what it did to them."""
 
 import json
-import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import closing
+from dataclasses import asdict, dataclass
 from importlib import import_module
 from importlib.metadata import version
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,11 +16,16 @@ from fleetsift.datasets.align import Aligned, Aligner
 from fleetsift.datasets.destination import Staging
 from fleetsift.datasets.options import ExportOptions
 from fleetsift.datasets.parquet import write_parquet
+from fleetsift.datasets.parts import by_robot, by_task
 from fleetsift.datasets.robot import Robot
-from fleetsift.datasets.schema import Schema, decide, mismatches
-from fleetsift.datasets.survey import Layout, Spool, Take
-from fleetsift_client.episode import JOINTS, POSITION, Episode
+from fleetsift.datasets.roll import Chosen, Roll
+from fleetsift.datasets.schema import Schema
+from fleetsift.datasets.spool import Spool
+from fleetsift.datasets.survey import Survey
+from fleetsift.datasets.take import Take
+from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.profiles import Profiles
 
 RECORD = "fleetsift.json"
 _WRITERS = {
@@ -27,133 +33,102 @@ _WRITERS = {
     "lerobot-v2.1": ("lerobot.v21", "V21Writer"),
     "robomimic": ("robomimic", "RobomimicWriter"),
 }
-_NAMED = 10
 
 Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
 """Yields the items, and may show progress: given a label and their number."""
 
 
-class Mismatch(FleetsiftError):
-    """Some episodes cannot be part of the dataset."""
-
-
 @dataclass
 class Report:
-    episodes: int = 0
-    notes: list[str] = field(default_factory=list)
-    left_out: list[dict[str, str]] = field(default_factory=list)
+    episodes: int
+    notes: list[str]
+    left_out: list[dict[str, str]]
     """`episode_id`, `source` and `cause`. Empty unless the person allowed it."""
 
 
-class _Entry(NamedTuple):
-    offset: int
-    layout: Layout
-    rate: float
+@dataclass
+class _Dataset:
+    folder: Path
+    robot: Robot
+    roll: Roll
+    notes: list[str]
 
 
 class Export:
-    """`chosen` has a row of the score table for each episode, in the dataset's order."""
+    """`verdicts` has a row for each episode to write, in order.
 
-    def __init__(self, chosen: pa.Table, robot: Robot, options: ExportOptions, track: Track) -> None:
-        columns = chosen.select(["episode_id", "source", "active_start_s", "active_end_s"])
-        self._rows = {row["episode_id"]: row for row in columns.to_pylist()}
-        self._robot, self._options, self._track = robot, options, track
-        self._causes: dict[str, str] = {}
-        self._seen_names: set[str] = set()
+    Robot models cannot share a dataset, nor can tasks that record different things. Each then gets a folder.
+    """
 
-    def write(self, episodes: Iterable[Episode], staging: Staging, about: dict[str, Any]) -> Report:
-        """`about` goes into the dataset's fleetsift.json, with the report."""
-        episodes = self._track(episodes, "Reading", len(self._rows))
-        if self._options.format == "parquet":
-            notes = self._write_parquet(episodes, staging)
-        else:
-            with tempfile.TemporaryFile(dir=staging.scratch) as file:
-                notes = self._write_aligned(episodes, Spool(file), staging)
-        left_out = [
-            {"episode_id": each, "source": self._rows[each]["source"], "cause": cause}
-            for each, cause in self._causes.items()
-        ]
-        report = Report(len(self._rows) - len(left_out), notes, left_out)
-        record = {"format": self._options.format, "fleetsift_version": version("fleetsift"), **about, **asdict(report)}
-        (staging.folder / RECORD).write_text(json.dumps(record, indent=2) + "\n")
-        return report
+    def __init__(self, verdicts: pa.Table, profiles: Profiles, options: ExportOptions, track: Track) -> None:
+        self._chosen = Chosen.each_of(verdicts)
+        self._robots = {name: Robot(profiles.find(name)) for name in {each.robot for each in self._chosen}}
+        self._options, self._track = options, track
 
-    def _write_parquet(self, episodes: Iterable[Episode], staging: Staging) -> list[str]:
-        written = set()
+    def write(self, episodes: Iterable[Episode], staging: Staging, about: dict[str, Any]) -> dict[Path, Report]:
+        """By folder, relative to the output. `about` goes into each dataset's fleetsift.json, with its report."""
+        write = self._write_parquet if self._options.format == "parquet" else self._write_aligned
+        about = {"format": self._options.format, "fleetsift_version": version("fleetsift"), **about}
+        reports = {}
+        for dataset in write(self._track(episodes, "Reading", len(self._chosen)), staging):
+            report = Report(len(dataset.roll.staying()), dataset.notes, dataset.roll.left_out())
+            (staging.folder / dataset.folder / RECORD).write_text(json.dumps(about | asdict(report), indent=2) + "\n")
+            reports[dataset.folder] = report
+        return reports
+
+    def _write_parquet(self, episodes: Iterable[Episode], staging: Staging) -> list[_Dataset]:
+        parts, written = by_robot(self._chosen), set()
+        folders = {each.id: folder for folder, chosen in parts.items() for each in chosen}
         for episode in episodes:
-            write_parquet(episode, staging.folder)
+            write_parquet(episode, staging.folder / folders[episode.id])
             written.add(episode.id)
-        self._account_for(written)
-        return []
+        return [self._dataset(folder, chosen, written, {}) for folder, chosen in parts.items()]
 
-    def _write_aligned(self, episodes: Iterable[Episode], spool: Spool, staging: Staging) -> list[str]:
-        entries = self._matching(self._survey(episodes, spool))
-        rates = [self._options.fps] if self._options.fps else [entry.rate for entry in entries.values()]
-        schema = decide(Counter(entry.layout for entry in entries.values()), rates, self._robot)
+    def _write_aligned(self, episodes: Iterable[Episode], staging: Staging) -> list[_Dataset]:
+        with closing(Spool[Take](staging.scratch)) as takes:
+            survey = Survey(takes, self._robots)
+            survey.read(episodes, {each.id: each for each in self._chosen}, self._options.drop)
+            datasets = list(self._plan(survey))
+            for dataset in datasets:
+                dataset.notes += self._write_dataset(dataset, survey, staging.part(dataset.folder))
+        return datasets
+
+    def _plan(self, survey: Survey) -> Iterator[_Dataset]:
+        for folder, chosen in by_robot(self._chosen).items():
+            differences = survey.differences(chosen)
+            # A person who lets episodes be left out is asking for one dataset.
+            is_whole = all(each.id in survey.layouts for each in chosen)
+            parts = by_task(chosen, differences) if is_whole and not self._options.skip_mismatched else {}
+            if len(parts) < 2:
+                yield self._dataset(folder, chosen, survey.layouts, survey.faults | differences)
+                continue
+            for name, part in parts.items():
+                dataset = self._dataset(folder / name, part, survey.layouts, {})
+                if difference := differences.get(part[0].id):
+                    dataset.notes.append(f"kept apart from the other tasks, since each episode {difference}")
+                yield dataset
+
+    def _dataset(self, folder: Path, chosen: list[Chosen], present: Container[str], causes: dict[str, str]) -> _Dataset:
+        roll = Roll(chosen, self._options.skip_mismatched)
+        roll.call(present, causes)
+        return _Dataset(folder, self._robots[chosen[0].robot], roll, [])
+
+    def _write_dataset(self, dataset: _Dataset, survey: Survey, staging: Staging) -> list[str]:
+        schema = survey.schema(dataset.roll.staying(), dataset.robot, self._options.fps)
         module, name = _WRITERS[self._options.format]
         writer = getattr(import_module(f"fleetsift.datasets.{module}"), name)(schema, staging, self._options)
-        aligner = Aligner(schema, self._robot, self._options.trim_idle)
-        remarks: list[str] = writer.write(self._aligned(entries, spool, aligner))
-        return _notes(schema, aligner.changes, len(self._rows) - len(self._causes)) + remarks
+        aligner = Aligner(schema, dataset.robot, self._options.trim_idle)
+        remarks: list[str] = writer.write(self._aligned(dataset.roll, survey, aligner))
+        return _notes(schema, aligner.changes, len(dataset.roll.staying())) + remarks
 
-    def _survey(self, episodes: Iterable[Episode], spool: Spool) -> dict[str, _Entry]:
-        entries, layouts = {}, dict[Layout, Layout]()
-        for episode in episodes:
-            row = self._rows[episode.id]
-            self._seen_names.update(episode.series, episode.videos)
+    def _aligned(self, roll: Roll, survey: Survey, aligner: Aligner) -> Iterator[Aligned]:
+        ids, causes = roll.staying(), {}
+        for episode_id in self._track(ids, "Writing", len(ids)):
             try:
-                take = Take.of(episode, (row["active_start_s"], row["active_end_s"]), self._options.drop)
+                yield aligner.align(survey.takes.get(episode_id))
             except FleetsiftError as error:
-                self._causes[episode.id] = str(error)
-            else:
-                layout = take.layout()
-                entries[episode.id] = _Entry(spool.put(take), layouts.setdefault(layout, layout), take.rate)
-        if unknown := self._options.drop - (droppable := self._seen_names - {JOINTS, POSITION}):
-            raise FleetsiftError(f"--drop {min(unknown)}: choose from {', '.join(sorted(droppable)) or 'nothing'}")
-        return entries
-
-    def _matching(self, entries: dict[str, _Entry]) -> dict[str, _Entry]:
-        """Those that can share a dataset, in its order."""
-        layouts = Counter(entry.layout for entry in entries.values())
-        causes = mismatches(layouts, self._robot) if layouts else {}
-        if causes:
-            self._causes |= {each: causes[entry.layout] for each, entry in entries.items() if entry.layout in causes}
-        self._account_for(entries)
-        return {each: entries[each] for each in self._rows if each not in self._causes}
-
-    def _aligned(self, entries: dict[str, _Entry], spool: Spool, aligner: Aligner) -> Iterator[Aligned]:
-        for episode_id, entry in self._track(entries.items(), "Writing", len(entries)):
-            try:
-                yield aligner.align(spool.get(entry.offset))
-            except FleetsiftError as error:
-                self._causes[episode_id] = str(error)
-        self._account_for(entries)
-
-    def _account_for(self, present: Iterable[str]) -> None:
-        """Raise Mismatch if any chosen episode is not going into the dataset, unless the person allowed that."""
-        for episode_id in self._rows.keys() - present - self._causes.keys():
-            self._causes[episode_id] = "it or its video could not be read"
-        self._causes = {each: self._causes[each] for each in self._rows if each in self._causes}
-        everything = len(self._causes) == len(self._rows)
-        if self._causes and (everything or not self._options.skip_mismatched):
-            named = ((self._rows[each]["source"] or each, cause) for each, cause in self._causes.items())
-            raise Mismatch(
-                f"{len(self._causes)} of {len(self._rows)} episodes cannot go into the dataset. {describe(named)}. "
-                f"{'' if everything else '--skip-mismatched exports the rest, '}--drop NAME leaves out a camera or "
-                "series, and --format parquet keeps episodes as they are"
-            )
-
-
-def describe(causes: Iterable[tuple[str, str]]) -> str:
-    """Pairs of an episode's name and a cause, in one line."""
-    names: dict[str, list[str]] = {}
-    for name, cause in causes:
-        names.setdefault(cause, []).append(name)
-    return _listing([f"{_listing(group, ', ')}: {cause}" for cause, group in names.items()], "; ")
-
-
-def _listing(items: list[str], separator: str) -> str:
-    return separator.join(items[:_NAMED]) + (f" and {len(items) - _NAMED} more" if len(items) > _NAMED else "")
+                causes[episode_id] = str(error)
+        roll.call(survey.layouts, causes)
 
 
 def _notes(schema: Schema, changes: Counter[str], episodes: int) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from fleetsift.datasets.destination import publish
 from fleetsift.datasets.export import Export, Report, Track
 from fleetsift.datasets.options import ExportOptions
-from fleetsift.datasets.release import Release
+from fleetsift.datasets.release import Release, release_verdicts
 from fleetsift.datasets.robot import Robot
 from fleetsift.formats.sources import natural
 from fleetsift_client.errors import FleetsiftError
@@ -22,16 +22,18 @@ def pull(release: Release, out: Path, profiles: Profiles, options: ExportOptions
     if not len(release):
         raise FleetsiftError(f"release {info.number} of {info.cohort} holds no episodes")
     robot = Robot(profiles.find(info.robot))
+    export = Export(_in_recording_order(release_verdicts(release)), profiles, options, track)
     with publish(out) as staging, closing(release.episodes()) as episodes:
         pq.write_table(release.manifest, staging.folder / "manifest.parquet")
-        return Export(_in_recording_order(release.manifest), robot, options, track).write(
+        (report,) = export.write(
             episodes if options.format == "parquet" else map(robot.with_units, episodes),
             replace(staging, ours=release.cache.folder),
             {"release": asdict(info)},
-        )
+        ).values()
+    return report
 
 
-def _in_recording_order(manifest: pa.Table) -> pa.Table:
-    rows = manifest.select(["started_at", "source", "episode_id"]).to_pylist()
+def _in_recording_order(verdicts: pa.Table) -> pa.Table:
+    rows = verdicts.select(["started_at", "source", "episode_id"]).to_pylist()
     keys = [(row["started_at"] is None, row["started_at"], natural(row["source"]), row["episode_id"]) for row in rows]
-    return manifest.take(sorted(range(len(keys)), key=keys.__getitem__))
+    return verdicts.take(sorted(range(len(keys)), key=keys.__getitem__))

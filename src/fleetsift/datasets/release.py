@@ -115,6 +115,11 @@ def open_release(
     return Release(str(bucket), info, curated.read_manifest(store, info), Cache(folder))
 
 
+def release_verdicts(release: Release) -> pa.Table:
+    """Its manifest, as `select` would give it: all one cohort, though the policy may have grouped several tasks."""
+    return release.manifest.append_column("cohort_task", pa.repeat(release.info.task, len(release)))
+
+
 def _cache_name(bucket: str, cohort: Cohort) -> str:
     """Each cohort of each bucket has a folder, so that an erasure takes nothing from another."""
     place = bucket.rstrip("/") if bucket.startswith("s3://") else Path(bucket).resolve()

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fleetsift.datasets.robot import Robot
-from fleetsift.datasets.survey import Column, Layout
+from fleetsift.datasets.take import Column, Layout
 from fleetsift_client.episode import (
     ACTION,
     EFFORT,

@@ -1,127 +1,48 @@
 """The first pass of an export. A schema depends on every episode, so they wait on disk until all have been seen."""
 
-import pickle
-from dataclasses import dataclass, replace
-from typing import IO, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
-import numpy as np
-
-from fleetsift.datasets import timing
-from fleetsift.datasets.footage import Footage
-from fleetsift_client.episode import Array, Episode, Series
+from fleetsift.datasets.dropping import Dropper
+from fleetsift.datasets.robot import Robot
+from fleetsift.datasets.roll import Chosen
+from fleetsift.datasets.schema import Schema, decide, mismatches
+from fleetsift.datasets.spool import Spool
+from fleetsift.datasets.take import Layout, Take
+from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
 
-TASK = "task"
-"""The series that holds each frame's instruction, where that changes within an episode."""
-_STATED_FPS = "lerobot.fps"
 
+class Survey:
+    """Everything is by episode id."""
 
-class Column(NamedTuple):
-    """A series without its samples."""
+    def __init__(self, takes: Spool[Take], robots: Mapping[str, Robot]) -> None:
+        self.takes, self._robots = takes, robots
+        self.layouts: dict[str, Layout] = {}
+        self.faults: dict[str, str] = {}
+        """Why an episode can go into no dataset."""
+        self._rates: dict[str, float] = {}
 
-    dtype: np.dtype[np.generic]
-    shape: tuple[int, ...]
-    names: tuple[str, ...]
-    unit: str
+    def read(self, episodes: Iterable[Episode], chosen: Mapping[str, Chosen], drop: frozenset[str]) -> None:
+        dropper, distinct = Dropper(drop), dict[Layout, Layout]()
+        for episode in episodes:
+            row = chosen[episode.id]
+            try:
+                take = Take.of(dropper.apply(episode, self._robots[row.robot]), (row.active_start_s, row.active_end_s))
+            except FleetsiftError as error:
+                self.faults[row.id] = str(error)
+                continue
+            layout = take.layout()
+            self.layouts[row.id], self._rates[row.id] = distinct.setdefault(layout, layout), take.rate
+            self.takes.put(row.id, take)
+        dropper.check_all_were_seen()
 
+    def differences(self, chosen: list[Chosen]) -> dict[str, str]:
+        """Why each of one robot's episodes that cannot share a dataset with most of them cannot."""
+        layouts = {each.id: self.layouts[each.id] for each in chosen if each.id in self.layouts}
+        causes = mismatches(Counter(layouts.values()), self._robots[chosen[0].robot]) if layouts else {}
+        return {each: causes[layout] for each, layout in layouts.items() if layout in causes} if causes else {}
 
-class Layout(NamedTuple):
-    """What an episode holds. Most episodes of a dataset have the same one."""
-
-    robot: str
-    series: tuple[tuple[str, Column], ...]
-    cameras: tuple[tuple[str, int, int], ...]
-    """Name, height and width."""
-    origin: tuple[tuple[str, str], ...]
-    """The tags that the LeRobot reader left."""
-
-
-@dataclass(slots=True)
-class Take:
-    """An episode with rising float64 times, and its cameras."""
-
-    episode: Episode
-    footage: dict[str, Footage]
-    arm_span: tuple[float, float]
-    """When the arm moves, on the episode's clock."""
-    rate: float
-    grid_error: float
-    """Of its samples, at that rate."""
-
-    @classmethod
-    def of(cls, episode: Episode, active: tuple[float | None, float | None], drop: frozenset[str]) -> "Take":
-        """`active` is the scorer's span of motion, in seconds after the first sample."""
-        episode = _tidied(episode, drop)
-        time = episode.time
-        if depth := [name for name in episode.videos if f"lerobot.depth.{name}" in episode.tags]:
-            raise FleetsiftError(f"the camera {depth[0]} records depth, and only colour cameras can be exported")
-        footage = {name: Footage.of(name, video, time[0]) for name, video in episode.videos.items()}
-        start, end = time[0] + (active[0] or 0), time[-1] if active[1] is None else time[0] + active[1]
-        for name, camera in footage.items():
-            camera.check_covers(name, time[(start <= time) & (time <= end)])
-        return cls(episode, footage, (float(start), float(end)), *_rate(episode, footage))
-
-    def layout(self) -> Layout:
-        series = (
-            (name, Column(each.values.dtype, each.values.shape[1:], each.names, each.unit))
-            for name, each in sorted(self.episode.series.items())
-            if name != TASK or each.values.dtype.kind != "S"
-        )
-        cameras = ((name, each.info.height, each.info.width) for name, each in sorted(self.footage.items()))
-        origin = (tag for tag in sorted(self.episode.tags.items()) if tag[0].startswith("lerobot."))
-        return Layout(self.episode.robot, tuple(series), tuple(cameras), tuple(origin))
-
-
-class Spool:
-    """Takes, in a private temporary file."""
-
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-
-    def put(self, take: Take) -> int:
-        offset = self._file.tell()
-        pickle.dump(take, self._file, pickle.HIGHEST_PROTOCOL)
-        return offset
-
-    def get(self, offset: int) -> Take:
-        self._file.seek(offset)
-        take: Take = pickle.load(self._file)
-        return take
-
-
-def _tidied(episode: Episode, drop: frozenset[str]) -> Episode:
-    time = episode.time.astype(np.float64)
-    rows = timing.rising(time)
-    if len(time := time[rows]) < 2:
-        raise FleetsiftError("it has fewer than two samples")
-    series = {name: _tidied_series(each, rows) for name, each in episode.series.items() if name not in drop}
-    videos = {name: video for name, video in episode.videos.items() if name not in drop}
-    return replace(
-        episode, time=time, series={n: each for n, each in series.items() if len(each.values)}, videos=videos
-    )
-
-
-def _tidied_series(series: Series, rows: Array | slice) -> Series:
-    if series.time is None:
-        return Series(series.values[rows], series.names, series.unit)
-    time = series.time.astype(np.float64)
-    rows = timing.rising(time)
-    return Series(series.values[rows], series.names, series.unit, time[rows])
-
-
-def _rate(episode: Episode, footage: dict[str, Footage]) -> tuple[float, float]:
-    """The stated rate if it is true. Else the samples' own, or the fastest camera's where that is no faster."""
-    if (stated := stated_rate(episode)) and timing.is_jitter(error := timing.grid_error(episode.time, stated), stated):
-        return stated, error
-    rate = timing.rate_of(episode.time)
-    camera = max((each.rate for each in footage.values()), default=rate)
-    rate = camera if camera < rate or timing.same_rate(camera, rate) else rate
-    return rate, timing.grid_error(episode.time, rate)
-
-
-def stated_rate(episode: Episode) -> float | None:
-    try:
-        rate = float(episode.tags.get(_STATED_FPS, ""))
-    except ValueError:
-        return None
-    return rate if 0 < rate < np.inf else None
+    def schema(self, ids: list[str], robot: Robot, fps: float | None) -> Schema:
+        rates = [fps] if fps else [self._rates[each] for each in ids]
+        return decide(Counter(self.layouts[each] for each in ids), rates, robot)
