@@ -59,11 +59,11 @@ class Page:
 
 
 def follows(name):
-    """Gives a test the fixture `page`. The test fails if it leaves one of the page's examples out."""
-    return pytest.mark.parametrize("page", [name], indirect=True)
+    """Gives a test the fixture `doc`. The test fails if it leaves one of the page's examples out."""
+    return pytest.mark.parametrize("doc", [name], indirect=True)
 
 
 @pytest.fixture
-def page(request, tmp_path):
-    yield (page := Page(ROOT / request.param, tmp_path))
-    assert not page.left
+def doc(request, tmp_path):
+    yield (doc := Page(ROOT / request.param, tmp_path))
+    assert not doc.left

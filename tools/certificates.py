@@ -12,12 +12,8 @@ class Certificates:
 
     def __init__(self, folder, *names):
         folder.mkdir(parents=True)
-        self.folder, self.ca, self.cert, self.key = (
-            folder,
-            folder / "ca.pem",
-            folder / "public.crt",
-            folder / "private.key",
-        )
+        self.folder = folder
+        self.ca, self.cert, self.key = folder / "ca.pem", folder / "public.crt", folder / "private.key"
         authority = trustme.CA()
         issued = authority.issue_cert(HOST, "localhost", *names)
         authority.cert_pem.write_to_path(self.ca)

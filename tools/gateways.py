@@ -4,10 +4,11 @@ import secrets
 import subprocess
 import sys
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 from fleetsift_common.settings import Settings
 from tools.process import HOST, Process, free_port, http_ok
+from tools.servers import Kafka, Minio, Postgres
 
 FLEETSIFT = [sys.executable, "-m", "fleetsift"]
 
@@ -38,6 +39,7 @@ class Cluster:
     """Ingest, a scorer and curators, on a new topic, database and bucket of servers that are running."""
 
     def __init__(self, folder, kafka, postgres, minio, curators=2, env=None, tls=None):
+        self.kafka, self.postgres, self.minio = kafka, postgres, minio
         name = f"fleetsift-{uuid.uuid4().hex[:8]}"
         self.env = kafka.settings(name) | postgres.settings(name) | minio.settings(name)
         self.env |= {"FLEETSIFT_SCORER_TOKEN": secrets.token_hex(12)} | (env or {})
@@ -64,3 +66,15 @@ class Cluster:
     def __exit__(self, *_):
         for service in self.services:
             service.kill()
+
+
+@contextmanager
+def real_stack(folder, **options):
+    """A cluster on servers of its own."""
+    with (
+        Kafka(folder) as kafka,
+        Postgres(folder) as postgres,
+        Minio(folder) as minio,
+        Cluster(folder, kafka, postgres, minio, **options) as cluster,
+    ):
+        yield cluster

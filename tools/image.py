@@ -15,15 +15,7 @@ class Image:
     """deploy/image/Dockerfile, on a minimal Debian in place of debian:bookworm-slim. All is kept in `folder`."""
 
     def __init__(self, folder, context=ROOT):
-        self._buildah = [
-            "buildah",
-            "--root",
-            folder / "store",
-            "--runroot",
-            folder / "run",
-            "--storage-driver",
-            "overlay",
-        ]
+        self._buildah = ["buildah", f"--root={folder}/store", f"--runroot={folder}/run", "--storage-driver=overlay"]
         self._context = context
 
     def __enter__(self):

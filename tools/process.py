@@ -60,6 +60,10 @@ def http_ok(url, tls=None):
         return False
 
 
+def peak_memory_mb(pid="self"):
+    return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
 class Process:
     """It can be killed and started again, on the same ports and data."""
 
@@ -123,5 +127,4 @@ class Process:
             self._child.wait()
 
     def peak_memory_mb(self):
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+        return peak_memory_mb(self.pid)

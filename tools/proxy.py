@@ -5,7 +5,7 @@ import threading
 import time
 from contextlib import suppress
 
-_HOST = "127.0.0.1"
+from tools.process import HOST
 
 
 class Proxy:
@@ -23,8 +23,8 @@ class Proxy:
         """Bytes towards the server, and connections accepted."""
         self._lock = threading.Lock()
         self._sockets: set[socket.socket] = set()
-        self._listener = socket.create_server((_HOST, 0), backlog=512)
-        self.address = f"{_HOST}:{self._listener.getsockname()[1]}"
+        self._listener = socket.create_server((HOST, 0), backlog=512)
+        self.address = f"{HOST}:{self._listener.getsockname()[1]}"
         self._thread = threading.Thread(target=self._accept, daemon=True)
         self._thread.start()
 
@@ -51,7 +51,7 @@ class Proxy:
 
     def _serve(self, client: socket.socket) -> None:
         with client, socket.socket() as server:
-            if self.down or server.connect_ex((_HOST, self.port)):
+            if self.down or server.connect_ex((HOST, self.port)):
                 return
             with self._lock:
                 self._sockets |= {client, server}

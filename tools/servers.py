@@ -121,24 +121,9 @@ class Postgres(Process):
 
     def _initialise(self, files):
         data, password = self._home / "data", self._write(self._home / "password", self.password.encode())
-        command = [
-            self._bin / "initdb",
-            "-D",
-            data,
-            "-U",
-            "fleetsift",
-            "-A",
-            "scram-sha-256",
-            "--pwfile",
-            password,
-        ]
-        subprocess.run(
-            [*command, "-E", "UTF8", "--no-locale", "--no-sync"],
-            check=True,
-            stdout=subprocess.DEVNULL,
-            cwd=self._home,
-            **self._owner,
-        )
+        login = ["--username=fleetsift", "--auth=scram-sha-256", f"--pwfile={password}"]
+        command = [self._bin / "initdb", data, *login, "--encoding=UTF8", "--no-locale", "--no-sync"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL, cwd=self._home, **self._owner)
         for name, content in files.items():
             self._write(data / name, content)
         return data

@@ -3,11 +3,10 @@
 import shlex
 import shutil
 import signal
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from tools.gateways import Cluster
-from tools.servers import Kafka, Minio, Postgres
+from tools.gateways import real_stack
 
 FOLDER = Path("stack")
 
@@ -16,9 +15,7 @@ def main():
     shutil.rmtree(FOLDER, ignore_errors=True)
     (folder := FOLDER.absolute()).mkdir(mode=0o700)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
-        servers = [stack.enter_context(server(folder)) for server in (Kafka, Postgres, Minio)]
-        cluster = stack.enter_context(Cluster(folder, *servers))
+    with suppress(KeyboardInterrupt), real_stack(folder) as cluster:
         env = cluster.env | {"GATEWAY": cluster.address}
         (folder / "env").write_text("".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items()))
         print(

@@ -93,14 +93,8 @@ class Host(ExitStack):
         java = [programs() / "lib/jvm/bin/java", "-XX:TieredStopAtLevel=1", container.env["KAFKA_HEAP_OPTS"]]
         java += ["-cp", kafka_jars() / "*"]
         (final := config / "final").mkdir()
-        folders = [
-            "--default-configs-dir",
-            config,
-            "--mounted-configs-dir",
-            config / "none",
-            "--final-configs-dir",
-            final,
-        ]
+        folders = ["--default-configs-dir", config, "--mounted-configs-dir", config / "none"]
+        folders += ["--final-configs-dir", final]
         self.run(container, *java, "kafka.docker.KafkaDockerWrapper", "setup", *folders)
         command = [*java, "kafka.Kafka", final / "server.properties"]
         return self.start(container, lambda: _accepts(address, 9092), command)

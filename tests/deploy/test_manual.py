@@ -10,12 +10,12 @@ NEEDS_A_POD = r"^.*(docker |kubectl (exec|port-forward|wait|rollout status)|--to
 
 
 @follows("docs/deploy.md")
-def test_deploy(page):
-    shutil.copytree(ROOT / "deploy", page.folder / "deploy", ignore=shutil.ignore_patterns("secrets"))
-    shutil.copytree(ROOT / "deploy/k8s/overlays/production", page.folder / "deploy/k8s/overlays/mine")
-    with ApiServer(page.folder) as api:
-        page.env |= {"KUBECONFIG": str(api.config), "HOME": str(page.folder)}
-        page.env["PATH"] += f":{program('kubectl').parent}"
-        printed = [page.execute(re.sub(NEEDS_A_POD, "", page.take("")[1], flags=re.MULTILINE)) for _ in page.left[:]]
+def test_deploy(doc):
+    shutil.copytree(ROOT / "deploy", doc.folder / "deploy", ignore=shutil.ignore_patterns("secrets"))
+    shutil.copytree(ROOT / "deploy/k8s/overlays/production", doc.folder / "deploy/k8s/overlays/mine")
+    with ApiServer(doc.folder) as api:
+        doc.env |= {"KUBECONFIG": str(api.config), "HOME": str(doc.folder)}
+        doc.env["PATH"] += f":{program('kubectl').parent}"
+        printed = [doc.execute(re.sub(NEEDS_A_POD, "", doc.take("")[1], flags=re.MULTILINE)) for _ in doc.left[:]]
     for line in ("deployment.apps/fleetsift-ingest restarted", "job.batch/fleetsift-setup created"):
         assert line in "".join(printed)

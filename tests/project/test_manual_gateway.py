@@ -38,41 +38,41 @@ END_JOBS = "trap 'kill $(jobs -p); wait' EXIT"
 
 
 @pytest.fixture
-def gateway(page):
+def gateway(doc):
     """It asks for tokens. The page's commands run beside it, with an admin's token."""
-    with Embedded(page.folder, {"FLEETSIFT_REQUIRE_TOKENS": "1"}) as gateway:
+    with Embedded(doc.folder, {"FLEETSIFT_REQUIRE_TOKENS": "1"}) as gateway:
         with backends_of(gateway) as backends:
             token = backends.tokens.create("lead", admin=True)
-            (page.folder / "token").write_text(backends.tokens.create("arm-07"))
-        page.env |= gateway.env | {"FLEETSIFT_TOKEN": token}
-        page.stand_ins |= dict.fromkeys(("HOST:PORT", "gateway.example.com:443"), gateway.address)
+            (doc.folder / "token").write_text(backends.tokens.create("arm-07"))
+        doc.env |= gateway.env | {"FLEETSIFT_TOKEN": token}
+        doc.stand_ins |= dict.fromkeys(("HOST:PORT", "gateway.example.com:443"), gateway.address)
         yield gateway
 
 
 @pytest.fixture
-def admin(page, gateway):
-    with connect(gateway, page.env["FLEETSIFT_TOKEN"]) as connection:
+def admin(doc, gateway):
+    with connect(gateway, doc.env["FLEETSIFT_TOKEN"]) as connection:
         yield connection
 
 
 @follows("README.md")
-def test_readme(page):
-    page.take("make test")
-    demo = page.execute(f"cd {ROOT}; python -m tools.demo {page.folder / 'demo'}")
+def test_readme(doc):
+    doc.take("make test")
+    demo = doc.execute(f"cd {ROOT}; python -m tools.demo {doc.folder / 'demo'}")
     assert "ranked_low" in demo
-    assert demo.split()[-1] == (report := page.folder / "demo/curated/report.html").as_uri()
+    assert demo.split()[-1] == (report := doc.folder / "demo/curated/report.html").as_uri()
     assert report.exists()
 
-    page.run("fleetsift curate")
-    assert (page.folder / "curated/report.html").exists()
+    doc.run("fleetsift curate")
+    assert (doc.folder / "curated/report.html").exists()
 
-    page.stand_ins["7400"] = port = free_port()
-    page.env |= {"FLEETSIFT_PORT": str(port), "FLEETSIFT_HTTP_PORT": "0"}
-    (page.folder / "robot.py").write_text(ARM + page.take("Recorder")[1])
-    assert page.run("fleetsift serve", before=END_JOBS, after="python robot.py").count("Accepted") == 1
+    doc.stand_ins["7400"] = port = free_port()
+    doc.env |= {"FLEETSIFT_PORT": str(port), "FLEETSIFT_HTTP_PORT": "0"}
+    (doc.folder / "robot.py").write_text(ARM + doc.take("Recorder")[1])
+    assert doc.run("fleetsift serve", before=END_JOBS, after="python robot.py").count("Accepted") == 1
 
-    page.run("fleetsift pull")
-    assert (page.folder / "data/meta/info.json").exists()
+    doc.run("fleetsift pull")
+    assert (doc.folder / "data/meta/info.json").exists()
 
 
 def test_the_commands_that_the_stack_prints_work(tmp_path):
@@ -88,26 +88,26 @@ def test_the_commands_that_the_stack_prints_work(tmp_path):
 
 
 @follows("docs/bucket.md")
-def test_bucket(page, gateway):
-    page.execute(f"fleetsift simulate --episodes 30 --to {gateway.address} --wait")
-    page.execute(f"fleetsift release --to {gateway.address}")
+def test_bucket(doc, gateway):
+    doc.execute(f"fleetsift simulate --episodes 30 --to {gateway.address} --wait")
+    doc.execute(f"fleetsift release --to {gateway.address}")
     with contextlib.chdir(f"{gateway.bucket}/curated/simulated-reach/panda"):
-        rows = duckdb.connect().execute(page.take("SELECT")[1]).fetchall()
+        rows = duckdb.connect().execute(doc.take("SELECT")[1]).fetchall()
         assert {row[0] for row in rows} == set(pq.read_table("releases/1/manifest.parquet")["episode_id"].to_pylist())
     assert {len(row[3]) for row in rows} == {7}
 
 
 @follows("docs/console.md")
-def test_console(page, gateway, admin):
+def test_console(doc, gateway, admin):
     deliver(admin, [reach(number) for number in range(12)])
-    page.stand_ins["EPISODE_ID"] = reach(11).id
-    page.run("review keep", after=f"fleetsift status --to {gateway.address} --out verdicts.csv")
-    (kept,) = (row for row in read_table(page.folder / "verdicts.csv").to_pylist() if row["reason"] == "override")
+    doc.stand_ins["EPISODE_ID"] = reach(11).id
+    doc.run("review keep", after=f"fleetsift status --to {gateway.address} --out verdicts.csv")
+    (kept,) = (row for row in read_table(doc.folder / "verdicts.csv").to_pylist() if row["reason"] == "override")
     assert (kept["episode_id"], kept["verdict"]) == (reach(11).id, "accepted")
 
 
 @follows("docs/operations.md")
-def test_operations(page, gateway, admin):
+def test_operations(doc, gateway, admin):
     for number in range(5):
         deliver(admin, [reach(number, task="pour", operator=f"op-{number}")])
         if number < 4:
@@ -115,72 +115,72 @@ def test_operations(page, gateway, admin):
     deliver(admin, [reach(9, id=reach(0).id, task="pour")])
     with backends_of(gateway) as backends:
         (quarantined,) = backends.episodes.quarantined()
-    page.stand_ins |= {"BUCKET": gateway.bucket, "ID": quarantined.id, "OPERATOR": "op-4"}
+    doc.stand_ins |= {"BUCKET": gateway.bucket, "ID": quarantined.id, "OPERATOR": "op-4"}
 
-    assert reach(4).id in page.run("releases diff")
-    page.run("quarantine list")
-    assert reach(0).id.encode() in (page.folder / "record.bin").read_bytes()
+    assert reach(4).id in doc.run("releases diff")
+    doc.run("quarantine list")
+    assert reach(0).id.encode() in (doc.folder / "record.bin").read_bytes()
     for words in ("fleetsift rescore", "fleetsift gc", "fleetsift forget"):
-        page.run(words)
+        doc.run(words)
 
     gateway.stop()
     for file in gateway.data_dir.glob("catalog*"):
         file.unlink()
-    page.run("fleetsift rebuild")
+    doc.run("fleetsift rebuild")
     with backends_of(gateway) as backends:
         assert len(backends.episodes.find([reach(number).id for number in range(5)])) == 4
 
 
 @follows("docs/monitoring.md")
-def test_monitoring(page, gateway):
-    (page.folder / "deploy").symlink_to(ROOT / "deploy")
-    page.run("fleetsift.rules.yml")
-    assert yaml.safe_load((page.folder / "fleetsift.rules.yml").read_text()).keys() == {"groups"}
+def test_monitoring(doc, gateway):
+    (doc.folder / "deploy").symlink_to(ROOT / "deploy")
+    doc.run("fleetsift.rules.yml")
+    assert yaml.safe_load((doc.folder / "fleetsift.rules.yml").read_text()).keys() == {"groups"}
 
-    page.stand_ins |= {"kubectl exec deploy/fleetsift-curator --": "", "fleetsift-data": gateway.data_dir}
-    assert page.run("fleetsift doctor").count("scored a made-up episode") == 2
+    doc.stand_ins |= {"kubectl exec deploy/fleetsift-curator --": "", "fleetsift-data": gateway.data_dir}
+    assert doc.run("fleetsift doctor").count("scored a made-up episode") == 2
 
 
 @follows("docs/security.md")
-def test_security(page):
-    tls, port = Certificates(page.folder / "tls"), free_port()
-    shutil.copy(tls.cert, page.folder / "gateway.crt")
-    shutil.copy(tls.key, page.folder / "gateway.key")
+def test_security(doc):
+    tls, port = Certificates(doc.folder / "tls"), free_port()
+    shutil.copy(tls.cert, doc.folder / "gateway.crt")
+    shutil.copy(tls.key, doc.folder / "gateway.key")
     # Tests listen on loopback alone, where credentials must be asked for.
-    page.env |= {"FLEETSIFT_PORT": str(port), "FLEETSIFT_HTTP_PORT": "0", "FLEETSIFT_REQUIRE_TOKENS": "1"}
-    page.stand_ins["0.0.0.0"] = f"{HOST} >serve.log 2>&1 &"
+    doc.env |= {"FLEETSIFT_PORT": str(port), "FLEETSIFT_HTTP_PORT": "0", "FLEETSIFT_REQUIRE_TOKENS": "1"}
+    doc.stand_ins["0.0.0.0"] = f"{HOST} >serve.log 2>&1 &"
     send = f"fleetsift simulate --episodes 3 --ca {tls.ca} --to {HOST}:{port} --token $(cat arm-07.token)"
     wait = f"until : </dev/tcp/{HOST}/{port}; do kill -0 $!; sleep 0.2; done"
-    page.run("fleetsift serve", before=END_JOBS, after=f"{wait}\nfleetsift tokens create arm-07 >arm-07.token\n{send}")
+    doc.run("fleetsift serve", before=END_JOBS, after=f"{wait}\nfleetsift tokens create arm-07 >arm-07.token\n{send}")
 
-    assert "lead" in page.run("tokens revoke")
-    assert page.execute("fleetsift tokens list").count("revoked") == 2
-
-
-def record_and_upload(page):
-    page.take("pip install")  # tests/client/test_install.py runs it
-    page.run("recorder.episode", before=ARM)
-    page.stand_ins["--token-file token"] = "--token-file token --once"
-    page.run("fleetsift-client upload")
+    assert "lead" in doc.run("tokens revoke")
+    assert doc.execute("fleetsift tokens list").count("revoked") == 2
 
 
-def stored(page, gateway):
+def record_and_upload(doc):
+    doc.take("pip install")  # tests/client/test_install.py runs it
+    doc.run("recorder.episode", before=ARM)
+    doc.stand_ins["--token-file token"] = "--token-file token --once"
+    doc.run("fleetsift-client upload")
+
+
+def stored(doc, gateway):
     with backends_of(gateway) as backends:
         wait_until(lambda: backends.log.lag() == 0, "the worker")
-    page.execute(f"fleetsift status --to {gateway.address} --out verdicts.csv")
-    return [(row["robot_id"], row["verdict"]) for row in read_table(page.folder / "verdicts.csv").to_pylist()]
+    doc.execute(f"fleetsift status --to {gateway.address} --out verdicts.csv")
+    return [(row["robot_id"], row["verdict"]) for row in read_table(doc.folder / "verdicts.csv").to_pylist()]
 
 
 @follows("client/README.md")
-def test_the_clients_readme(page, gateway):
-    record_and_upload(page)
-    assert stored(page, gateway) == [("arm-07", "accepted")]
+def test_the_clients_readme(doc, gateway):
+    record_and_upload(doc)
+    assert stored(doc, gateway) == [("arm-07", "accepted")]
 
 
 @follows("docs/robot.md")
-def test_robot(page, gateway):
-    record_and_upload(page)
-    page.execute(ARM + page.files("python")[0].replace("print(episode.feedback())", ""), "python")
-    page.run("fleetsift-client status")
-    page.run("with Uploader")
-    assert stored(page, gateway) == [("arm-07", "accepted")] * 2
+def test_robot(doc, gateway):
+    record_and_upload(doc)
+    doc.execute(ARM + doc.files("python")[0].replace("print(episode.feedback())", ""), "python")
+    doc.run("fleetsift-client status")
+    doc.run("with Uploader")
+    assert stored(doc, gateway) == [("arm-07", "accepted")] * 2

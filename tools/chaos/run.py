@@ -18,10 +18,9 @@ from fleetsift_common.backends import Backends
 from fleetsift_common.errors import Unavailable
 from tools.chaos import audit
 from tools.chaos.robot import finished
-from tools.gateways import Cluster, settings_of
+from tools.gateways import real_stack, settings_of
 from tools.process import Process, wait_until
 from tools.proxy import Proxy
-from tools.servers import Kafka, Minio, Postgres
 
 _SECONDS_PER_KILL = 4
 _SETTINGS = {"FLEETSIFT_REQUIRE_TOKENS": "1", "FLEETSIFT_RELEASE_INTERVAL_S": "4"}
@@ -30,8 +29,7 @@ _SETTINGS = {"FLEETSIFT_REQUIRE_TOKENS": "1", "FLEETSIFT_RELEASE_INTERVAL_S": "4
 def run(folder, episodes, robots, kills, seed):
     """Raises AssertionError if a promise is broken. Returns what happened, as counts."""
     with ExitStack() as stack:
-        kafka, postgres, minio = (stack.enter_context(server(folder)) for server in (Kafka, Postgres, Minio))
-        cluster = stack.enter_context(Cluster(folder, kafka, postgres, minio, env=_SETTINGS))
+        cluster = stack.enter_context(real_stack(folder, env=_SETTINGS))
         backends = stack.enter_context(Backends(settings_of(cluster.env)))
         proxy = stack.enter_context(Proxy(int(cluster.address.rpartition(":")[2])))
         admin = Remote(cluster.address, backends.tokens.create("auditor", admin=True))
@@ -43,7 +41,8 @@ def run(folder, episodes, robots, kills, seed):
         watching = stack.enter_context(ThreadPoolExecutor(1)).submit(watcher.watch, stop)
         stack.callback(stop.set)
         victims = {"ingest": [cluster.ingest], "scorer": [cluster.scorer], "curator": cluster.curators}
-        victims |= {"broker": kafka.brokers, "PostgreSQL": [postgres], "MinIO": [minio], "robot": fleet}
+        victims |= {"broker": cluster.kafka.brokers, "PostgreSQL": [cluster.postgres], "MinIO": [cluster.minio]}
+        victims["robot"] = fleet
         report = _wreak(victims, proxy, kills, episodes, random.Random(seed))
         _settle(fleet, backends, cluster, admin)
         stop.set()
