@@ -7,6 +7,7 @@ from queue import SimpleQueue
 import grpc
 import pytest
 
+from fleetsift.pushing import Push
 from fleetsift_api.v1 import curator_pb2
 from fleetsift_client import codec
 from fleetsift_client.errors import FleetsiftError
@@ -26,7 +27,7 @@ Code = grpc.StatusCode
 @pytest.fixture(scope="module")
 def gateway(tmp_path_factory):
     env = {"REQUIRE_TOKENS": "1", "TOKEN_REFRESH_S": "0.2", "EPISODES_PER_S": "2", "STREAMS_PER_ROBOT": "2"}
-    env = {f"FLEETSIFT_{name}": value for name, value in (env | {"LOG_LEVEL": "DEBUG"}).items()}
+    env = {f"FLEETSIFT_{name}": value for name, value in (env | {"LOG_LEVEL": "DEBUG", "LOOKUPS_PER_S": "20"}).items()}
     with Embedded(tmp_path_factory.mktemp("gateway"), env) as running:
         yield running
 
@@ -125,6 +126,21 @@ def test_a_robot_over_its_rate_is_told_to_retry_and_others_are_not(join):
     assert outcomes[-1].error.code is Code.RESOURCE_EXHAUSTED
     assert not outcomes[-1].error.final
     assert upload(join("patient"), [reach(1, id="patient")])[0].error is None
+
+
+def test_a_robot_that_asks_too_often_is_told_to_slow_down_and_its_push_does(join):
+    def ask_often(connection):
+        for _ in range(1000):
+            connection.lookup([])
+
+    push = Push(robot := join("curious"), pytest.fail)
+    push.send([reach(1, id="curious")])
+    with pytest.raises(GatewayError, match="20 lookups a second") as raised:
+        ask_often(robot)
+    assert (raised.value.code, raised.value.final) == (Code.RESOURCE_EXHAUSTED, False)
+    assert list(push.scored()) == ["curious"]
+    assert join("incurious").lookup([]) == []
+    ask_often(join("lead", admin=True))
 
 
 def test_a_robot_has_a_limit_of_open_streams(join):

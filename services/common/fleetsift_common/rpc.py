@@ -37,6 +37,10 @@ class Refused(FleetsiftError):
         self.code = code
 
 
+def exhausted(message: str) -> Refused:
+    return Refused(grpc.StatusCode.RESOURCE_EXHAUSTED, f"{message}; retry later")
+
+
 def refusal(error: Exception, **fields: object) -> Refused:
     """What the caller is told. Addresses of dependencies and tracebacks go to the log alone."""
     if isinstance(error, Refused):
@@ -48,6 +52,8 @@ def refusal(error: Exception, **fields: object) -> Refused:
     if isinstance(error, Missing):
         return Refused(grpc.StatusCode.NOT_FOUND, str(error))
     report(error, **fields)
+    if isinstance(error, MemoryError):
+        return exhausted("the gateway is out of memory")
     if isinstance(error, Unavailable):
         return Refused(grpc.StatusCode.UNAVAILABLE, f"the gateway's {error.dependency} is unavailable; retry later")
     return Refused(grpc.StatusCode.INTERNAL, "the gateway failed; its log says why")

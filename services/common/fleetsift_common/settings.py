@@ -46,6 +46,8 @@ class Settings(BaseSettings):
 
     episodes_per_s: float = Field(200, gt=0)
     """The sustained rate at which one robot may send episodes, per ingest replica. It may burst 10 seconds' worth."""
+    lookups_per_s: float = Field(50, gt=0)
+    """The same for its calls for feedback, per curator replica."""
     streams_per_robot: int = Field(8, ge=1)
     """Open upload streams per robot, per ingest replica."""
     max_streams: int = Field(4096, ge=1)

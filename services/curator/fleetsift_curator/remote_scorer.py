@@ -1,5 +1,6 @@
 """The scorer, over gRPC."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,15 +20,26 @@ from fleetsift_common.settings import Settings
 _TIMEOUT_S = 120
 _MEASURED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 _EPISODES_FAULT = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
+_LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.RESOURCE_EXHAUSTED)
+_ONE_REPLICA = {
+    "grpc.service_config": json.dumps({"loadBalancingConfig": [{"pick_first": {"shuffleAddressList": True}}]}),
+    "grpc.use_local_subchannel_pool": 1,
+}
+
+
+class ScorerLost(Unavailable):
+    """The scorer is down, or it died, hung or ran out of memory during the call."""
 
 
 class RemoteScorer:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, one_replica: bool = False) -> None:
+        """Calls go to each replica in turn, or all to one that is chosen at random."""
+        options = [*CHANNEL_OPTIONS, *(_ONE_REPLICA.items() if one_replica else ())]
         if tls := channel_tls(settings, settings.scorer):
-            channel = grpc.secure_channel(settings.scorer, tls, CHANNEL_OPTIONS)
+            self._channel = grpc.secure_channel(settings.scorer, tls, options)
         else:
-            channel = grpc.insecure_channel(settings.scorer, CHANNEL_OPTIONS)
-        self._stub = scorer_pb2_grpc.ScorerServiceStub(channel)
+            self._channel = grpc.insecure_channel(settings.scorer, options)
+        self._stub = scorer_pb2_grpc.ScorerServiceStub(self._channel)
         self._metadata = (("authorization", f"Bearer {settings.scorer_token.get_secret_value()}"),)
 
     def score(self, episodes: Sequence[Episode]) -> list[Score]:
@@ -37,13 +49,17 @@ class RemoteScorer:
     def trace(self, episode: Episode) -> Trace | None:
         return read_trace(self._call(self._stub.Trace, scorer_pb2.TraceRequest(episode=_measured_part(episode))))
 
+    def close(self) -> None:
+        self._channel.close()
+
     def _call(self, method: Callable[..., Any], request: object) -> Any:
         try:
             return method(request, metadata=self._metadata, timeout=_TIMEOUT_S)
         except grpc.RpcError as error:
             if error.code() in _EPISODES_FAULT:
                 raise MalformedEpisode(error.details()) from None
-            raise Unavailable("scorer", f"{error.code().name}: {error.details()}") from None
+            failure = ScorerLost if error.code() in _LOST else Unavailable
+            raise failure("scorer", f"{error.code().name}: {error.details()}") from None
 
 
 def _measured_part(episode: Episode) -> episode_pb2.Episode:

@@ -12,8 +12,10 @@ from fleetsift_api.v1 import curator_pb2 as pb
 from fleetsift_api.v1.curator_pb2_grpc import add_CuratorServiceServicer_to_server
 from fleetsift_common.auth import Caller, Credentials
 from fleetsift_common.backends import Backends
+from fleetsift_common.loops import repeating
+from fleetsift_common.rates import RateLimit
 from fleetsift_common.rpc import Context, answering, bearer
-from fleetsift_common.runtime import Service, repeating
+from fleetsift_common.runtime import Service
 from fleetsift_common.scores import Scorer
 from fleetsift_curator.board import Board
 from fleetsift_curator.console.app import console
@@ -23,6 +25,7 @@ from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.publisher import Publisher
 from fleetsift_curator.review import author_of, decide
 from fleetsift_curator.schedule import Schedule
+from fleetsift_curator.wary_scorer import WaryScorer
 from fleetsift_curator.worker import Worker
 
 T = TypeVar("T")
@@ -38,10 +41,11 @@ def curator_service(backends: Backends, credentials: Credentials, scorer: Scorer
     publisher = Publisher(backends, board)
     schedule = Schedule(backends, board, publisher)
     servicer = _Curator(backends, credentials, board, publisher)
+    worker = Worker(backends, WaryScorer(scorer, backends))
     return Service(
         register=lambda server: add_CuratorServiceServicer_to_server(servicer, server),
         loops=[
-            *(Worker(backends, scorer).run for _ in range(settings.workers)),
+            *[worker.run] * settings.workers,
             repeating(schedule.survey, min(_SURVEY_S, settings.release_interval_s / 2 or _SURVEY_S)),
             repeating(schedule.tend_log, _TEND_S),
         ],
@@ -54,10 +58,12 @@ class _Curator:
     def __init__(self, backends: Backends, credentials: Credentials, board: Board, publisher: Publisher) -> None:
         self._backends, self._credentials, self._board, self._publisher = backends, credentials, board, publisher
         self._lookers = ThreadPoolExecutor(4)  # their own, so that robots cannot crowd out releases and uploads
+        self._lookups = RateLimit(backends.settings.lookups_per_s, "lookups")
 
     async def Lookup(self, request: pb.LookupRequest, context: Context) -> pb.LookupResponse:
         async with answering(context):
             caller = await self._credentials.authenticate(bearer(context))
+            self._lookups.admit(caller)
             work = partial(look_up, self._backends, self._board, request, caller)
             feedback = await asyncio.get_running_loop().run_in_executor(self._lookers, work)
         return pb.LookupResponse(feedback=feedback)

@@ -8,7 +8,7 @@ from functools import partial
 from fleetsift_common import metrics
 from fleetsift_common.backends import Backends
 from fleetsift_common.log import Consumer
-from fleetsift_common.runtime import persist
+from fleetsift_common.loops import persist
 from fleetsift_common.scores import Scorer
 from fleetsift_common.telemetry import log
 from fleetsift_curator.batch import Batch

@@ -13,11 +13,11 @@ from fleetsift_common.auth import Caller
 from fleetsift_common.claims import claim
 from fleetsift_common.data_files import digest
 from fleetsift_common.log import MAX_RECORD_BYTES
+from fleetsift_common.rates import RateLimit
 from fleetsift_common.rpc import Refused, refusal
 from fleetsift_common.store import Store
 from fleetsift_common.telemetry import log
 from fleetsift_ingest.appender import Appender, Written
-from fleetsift_ingest.gate import Gate
 from fleetsift_ingest.media import Gathered
 
 _INLINE_BYTES = MAX_RECORD_BYTES - 4096
@@ -49,8 +49,8 @@ class Arrival:
 
 
 class Intake:
-    def __init__(self, store: Store, appender: Appender, gate: Gate) -> None:
-        self._store, self._appender, self._gate = store, appender, gate
+    def __init__(self, store: Store, appender: Appender, rate: RateLimit) -> None:
+        self._store, self._appender, self._rate = store, appender, rate
         self._claim = partial(claim, store)
         self._one_large = ThreadPoolExecutor(1)  # checking one takes twice its size in memory
 
@@ -58,7 +58,7 @@ class Intake:
         """Check an episode and start its write to the log. This does not wait for the write."""
         if not arrival.refused:
             try:
-                self._gate.admit_episode(caller)
+                self._rate.admit(caller)
                 await self._appender.room()
                 arrival.written = self._appender.append(await self._record(arrival, caller))
                 arrival.gathered = Gathered()

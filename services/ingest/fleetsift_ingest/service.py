@@ -13,6 +13,7 @@ from fleetsift_common import metrics
 from fleetsift_common.auth import Credentials
 from fleetsift_common.backends import Backends
 from fleetsift_common.errors import Unavailable
+from fleetsift_common.rates import RateLimit
 from fleetsift_common.rpc import Context, answering, bearer
 from fleetsift_common.runtime import Service
 from fleetsift_ingest.appender import Appender
@@ -39,7 +40,8 @@ class _Ingest:
     def __init__(self, backends: Backends, credentials: Credentials) -> None:
         self._store, self._credentials = backends.store, credentials
         self._gate = Gate(backends.settings)
-        self._intake = Intake(backends.store, Appender(backends.log), self._gate)
+        rate = RateLimit(backends.settings.episodes_per_s, "episodes")
+        self._intake = Intake(backends.store, Appender(backends.log), rate)
 
     async def Upload(
         self, requests: AsyncIterator[pb.UploadRequest], context: Context

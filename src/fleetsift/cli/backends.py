@@ -14,6 +14,7 @@ from fleetsift_client.errors import FleetsiftError
 
 if TYPE_CHECKING:
     from fleetsift_common.backends import Backends
+    from fleetsift_common.scores import Scorer
 
 DataDir = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The folder of an embedded gateway.  [default: fleetsift-data]")
@@ -36,3 +37,10 @@ def open_backends(data_dir: Path | None, robots: Path | None = None, need_catalo
         if need_catalog:
             backends.database.check()
         yield backends
+
+
+def job_scorer(backends: Backends) -> Scorer:
+    from fleetsift.serving import open_scorer
+    from fleetsift_curator.upkeep.patient_scorer import PatientScorer
+
+    return PatientScorer(backends) if backends.settings.scorer else open_scorer(backends.settings)

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from fleetsift.cli.backends import DataDir, Robots, open_backends
+from fleetsift.cli.backends import DataDir, Robots, job_scorer, open_backends
 from fleetsift.cli.terminal import print_table
 from fleetsift_client.errors import FleetsiftError
 
@@ -54,11 +54,10 @@ def replay(
     robots: Robots = None,
 ) -> None:
     """Try records again, as after an upgrade or once a missing video is there."""
-    from fleetsift.serving import open_scorer
     from fleetsift_curator.upkeep import replay as job
 
     with open_backends(data_dir, robots) as backends:
-        outcomes = list(job.replay(backends, open_scorer(backends.settings), job.find(backends, records or ()), rename))
+        outcomes = list(job.replay(backends, job_scorer(backends), job.find(backends, records or ()), rename))
     rows = ((each.id[:12], each.episode_id, f"stays: {cause}" if cause else "stored") for each, cause in outcomes)
     print_table(("id", "episode", "outcome"), rows)
     if left := sum(bool(cause) for _, cause in outcomes):

@@ -1,4 +1,4 @@
-from fleetsift.cli.backends import DataDir, Robots, open_backends
+from fleetsift.cli.backends import DataDir, Robots, job_scorer, open_backends
 from fleetsift.cli.terminal import progress
 
 
@@ -7,12 +7,11 @@ def command(data_dir: DataDir = None, robots: Robots = None) -> None:
 
     Stop the curators first. Tokens are not in the bucket: create them again.
     """
-    from fleetsift.serving import open_scorer
     from fleetsift_curator.upkeep.rebuild import rebuild
 
     with open_backends(data_dir, robots, need_catalog=False) as backends:
         backends.store.check()
         backends.database.migrate()
-        count = sum(1 for _ in progress(rebuild(backends, open_scorer(backends.settings)), "Reading packs"))
+        count = sum(1 for _ in progress(rebuild(backends, job_scorer(backends)), "Reading packs"))
         releases = sum(len(backends.releases.of(cohort)) for cohort in backends.releases.cohorts())
         print(f"Read {count} packs. The catalog has {backends.episodes.count()} episodes and {releases} releases.")

@@ -2,7 +2,7 @@ from typing import Annotated
 
 import typer
 
-from fleetsift.cli.backends import DataDir, Robots, open_backends
+from fleetsift.cli.backends import DataDir, Robots, job_scorer, open_backends
 from fleetsift.cli.terminal import plain, progress
 from fleetsift_client.errors import FleetsiftError
 
@@ -13,11 +13,10 @@ def command(
     robots: Robots = None,
 ) -> None:
     """Score episodes again after a change of method or robot profile."""
-    from fleetsift.serving import open_scorer
     from fleetsift_curator.upkeep.rescore import rescore, survey
 
     with open_backends(data_dir, robots) as backends:
-        scorer = open_scorer(backends.settings)
+        scorer = job_scorer(backends)
         groups = [group for group in survey(backends, scorer) if everything or group.is_stale]
         failed = 0
         for group in groups:

@@ -82,6 +82,8 @@ class Database:
             return
         with self.reading() as connection:
             connection.execution_options(isolation_level="AUTOCOMMIT").detach()  # so that closing it ends the session
+            # Else the lock would outlive a holder whose machine vanishes by two hours.
+            connection.exec_driver_sql("SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5")
             connection.execute(sa.select(sa.func.pg_advisory_lock(sa.cast(key, sa.BigInteger))))
             yield
 
