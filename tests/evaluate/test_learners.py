@@ -99,7 +99,9 @@ def test_the_energys_derivatives_match_finite_differences():
 def test_promp_passes_through_via_points(frame, dx, dy):
     demos = handwriting("WShape")
     via = demos[:1, frame] + [dx, dy]
-    (path,) = ProMp(demos).through({0.0: demos[:1, 0], PHASE[frame]: via, 1.0: demos[:1, -1]}, demos[:1, -1])
+    model, goal = ProMp(demos), demos[:1, -1]
+    points = {0.0: demos[:1, 0], PHASE[frame]: via, 1.0: goal}
+    (path,) = goal + model.scale * model.conditioned({at: (point - goal) / model.scale for at, point in points.items()})
     np.testing.assert_allclose(path[[0, frame, -1]], [demos[0, 0], via[0], demos[0, -1]], atol=0.01)
 
 

@@ -73,12 +73,11 @@ def command(
 
 def _evaluate(reader: "Reader", verdicts: "pa.Table") -> dict[str, Any]:
     from fleetsift.evaluate import evaluate
+    from fleetsift.evaluate.tables import headline
 
-    result = evaluate(
-        reader.episodes(), verdicts, reader.profiles, None, lambda work, name: progress(work, name, len(work))
-    )
+    result = evaluate(reader.episodes(), verdicts, reader.profiles, progress=progress)
     for cohort in result["cohorts"]:
-        print(plain(f"{cohort['task']} on {cohort['robot']}: {cohort['conclusion']['text']}"))
+        print(plain(headline(cohort)))
     return result
 
 

@@ -1,7 +1,7 @@
 """`fleetsift evaluate`: does curation help on this data?"""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -70,12 +70,12 @@ def command(
     verdicts = select(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles), rules, decided)
     note_unmatched(verdicts, decided)
     if outcomes is None:
-        return _deliver(evaluate(reader.episodes(), verdicts, reader.profiles, settings, _progress), out)
+        return _deliver(evaluate(reader.episodes(), verdicts, reader.profiles, settings, progress), out)
     from fleetsift.evaluate.outcomes.study import study_learners, study_rates
 
     if rates:
         return _deliver(study_rates(rates, verdicts, rules), out)
-    return _deliver(study_learners(reader.episodes(), verdicts, reader.profiles, rules, settings, _progress), out)
+    return _deliver(study_learners(reader.episodes(), verdicts, reader.profiles, rules, settings, progress), out)
 
 
 def _on_a_release(
@@ -92,25 +92,21 @@ def _on_a_release(
     release = open_release(bucket, task, robots.chosen or None, None if name == "latest" else name)
     note("A release holds only accepted episodes. To compare with the rejected, run evaluate on the recordings.")
     episodes, verdicts = release.episodes(videos=False), release_verdicts(release)
-    _deliver(evaluate(episodes, verdicts, robots.profiles, Settings(*settings), _progress), out)
-
-
-def _progress(work: list[Any], label: str) -> Iterable[Any]:
-    return progress(work, label, len(work))
+    _deliver(evaluate(episodes, verdicts, robots.profiles, Settings(*settings), progress), out)
 
 
 def _deliver(result: dict[str, Any], out: Path | None) -> None:
-    from fleetsift.evaluate.tables import tables
+    from fleetsift.evaluate.tables import headline, tables
 
-    headlines = [f"{one['task']} on {one['robot']}: {one['conclusion']['text']}" for one in result["cohorts"]]
-    if all(cohort["conclusion"]["verdict"] == "not_evaluated" for cohort in result["cohorts"]):
-        raise FleetsiftError(plain(" ".join(headlines[:3])) or "there are no episodes to evaluate")
+    cohorts = result["cohorts"]
+    if all(cohort["conclusion"]["verdict"] == "not_evaluated" for cohort in cohorts):
+        raise FleetsiftError(plain(" ".join(map(headline, cohorts[:3]))) or "there are no episodes to evaluate")
     if out:  # first, since a reader such as `head` may end the printing
         out.parent.mkdir(parents=True, exist_ok=True)
         out.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
         note(f"Wrote {out}")
-    for cohort, headline in zip(result["cohorts"], headlines, strict=True):
-        print(plain(headline), end="\n\n")
+    for cohort in cohorts:
+        print(plain(headline(cohort)), end="\n\n")
         for table in tables(cohort):
             print_table(*table)
             print()

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from fleetsift.evaluate.cohorts import NO_POSITION, Cohort, Motions, split
 from fleetsift.evaluate.conclusion import conclude, declined
 from fleetsift.evaluate.inference import summarise
-from fleetsift.evaluate.settings import Progress, Settings, silently
+from fleetsift.evaluate.parallel import Progress, silently
+from fleetsift.evaluate.settings import Settings
 from fleetsift.evaluate.trials import FOLDS, Bench, plan
 from fleetsift_client.episode import Episode
 from fleetsift_scorer.profiles import Profiles
@@ -38,8 +38,7 @@ def evaluate(
     settings = settings or Settings()
     samples = [(cohort, _sample(cohort, settings.rng())) for cohort in split(verdicts)]
     motions = Motions(episodes, [episode_id for _, sample in samples for episode_id in sample], profiles)
-    with threadpool_limits(1):  # the matrices are small, and threads would only spin
-        return document(settings, [_compare(*pair, motions, settings, progress) for pair in samples])
+    return document(settings, [_compare(*pair, motions, settings, progress) for pair in samples])
 
 
 def document(settings: Settings | None, cohorts: list[dict[str, Any]]) -> dict[str, Any]:
@@ -69,8 +68,7 @@ def _compare(
         return about | declined(_obstacle(cohort))
     rng, accepted = settings.rng(), np.array(list(sample.values()))
     task, arm = motions.task(list(sample), cohort.robot, settings.segment)
-    trials = progress(plan(accepted, rng), "Training")
-    rows = summarise(Bench(task, settings.radius_m, arm).run(trials), rng)
+    rows = summarise(Bench(task, settings.radius_m, arm).run(plan(accepted, rng), progress), rng)
     return about | {
         "conclusion": {"verdict": "not_compared", "text": _NOTHING_REJECTED} if accepted.all() else conclude(rows),
         "notes": _notes(cohort, sample, task.stops, has_joints=arm is not None),

@@ -1,19 +1,10 @@
 """What a user can choose about an evaluation."""
 
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from fleetsift_client.errors import FleetsiftError
-
-Progress = Callable[[list[Any], str], Iterable[Any]]
-"""Given the work and a label for it, yields the work."""
-
-
-def silently(work: list[Any], label: str) -> list[Any]:
-    return work
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,4 +1,4 @@
-"""A result as tables of text, from its JSON form alone."""
+"""A result as a line and tables of text, from its JSON form alone."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +11,10 @@ from fleetsift.evaluate.trials import TRAINING_SETS
 
 Table = tuple[list[str], list[list[str]]]
 """A header and rows."""
+
+
+def headline(cohort: dict[str, Any]) -> str:
+    return f"{cohort['task']} on {cohort['robot']}: {cohort['conclusion']['text']}"
 
 
 def tables(cohort: dict[str, Any]) -> Iterator[Table]:

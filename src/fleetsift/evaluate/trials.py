@@ -1,7 +1,7 @@
 """The experiment: cross-validation in which only the choice of training episodes differs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from fleetsift.evaluate.alignment import aligned_mse
 from fleetsift.evaluate.kinematics import InverseKinematics
 from fleetsift.evaluate.measures import Judge
+from fleetsift.evaluate.parallel import Progress, train_each
 from fleetsift.evaluate.starts import CONDITIONS, HELD_OUT, start_offsets
 from fleetsift.evaluate.task import Task
 from fleetsift_client.episode import Array
@@ -64,10 +65,10 @@ class Bench:
         self._judge = Judge(task, radius_m)
         self._offsets = start_offsets(task.waypoints)
 
-    def run(self, trials: Iterable[Trial]) -> Readings:
+    def run(self, trials: Sequence[Trial], progress: Progress) -> Readings:
         folds: dict[tuple[str, str, str], dict[int, list[Array]]] = defaultdict(lambda: defaultdict(list))
-        for trial in trials:
-            for (start, measure), values in self._try(trial).items():
+        for trial, found in zip(trials, train_each(self._try, trials, progress), strict=True):
+            for (start, measure), values in found.items():
                 folds[start, measure, trial.trained_on][trial.draw].append(values)
         readings: Readings = defaultdict(dict)
         for (start, measure, trained_on), draws in folds.items():

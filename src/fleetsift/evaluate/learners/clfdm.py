@@ -37,9 +37,8 @@ class ClfDm(Learner):
 
     def _velocity(self, x: Array) -> Array:
         learned = self._flow.mean(x)
-        learned *= self._top_speed / np.maximum(
-            _norm(learned), self._top_speed
-        )  # regression extrapolates without bound
+        # Regression extrapolates without bound.
+        learned *= self._top_speed / np.maximum(_norm(learned), self._top_speed)
         slope = self.energy.gradient(x)
         uphill = slope / (_norm(slope) + TINY)
         shortfall = (learned * uphill).sum(axis=1, keepdims=True) + DESCENT * np.sqrt(_norm(x))

@@ -18,11 +18,6 @@ VIA_VARIANCE = 1e-10
 class ProMp(Learner):
     """A Gaussian over the weights of radial basis functions. A path is its mean, given the points it must pass."""
 
-    def through(self, points: Mapping[float, Array], goals: Array) -> Array:
-        """Like `reproduce`, through any points: each of shape (queries, axes), by its phase from 0 to 1."""
-        relative = {phase: (point - goals) / self.scale for phase, point in points.items()}
-        return np.asarray(goals[:, None] + self.scale * self._conditioned(relative))
-
     def _fit(self, paths: Array) -> None:
         basis = _basis(self.phase)
         weights = np.linalg.solve(basis.T @ basis + RIDGE * np.eye(BASES), basis.T) @ paths
@@ -33,9 +28,10 @@ class ProMp(Learner):
         self._covariance = np.cov(flat, rowvar=False, bias=True) + np.kron(prior, self._axes)
 
     def _reproduce(self, starts: Array) -> Array:
-        return self._conditioned({0.0: starts})
+        return self.conditioned({0.0: starts})
 
-    def _conditioned(self, points: Mapping[float, Array]) -> Array:
+    def conditioned(self, points: Mapping[float, Array]) -> Array:
+        """Paths in the model's frame through these points: each of shape (queries, axes), by its phase from 0 to 1."""
         observe = np.kron(_basis(np.array(list(points))), self._axes)
         spread = observe @ self._covariance
         gain = np.linalg.solve(spread @ observe.T + VIA_VARIANCE * np.eye(len(observe)), spread)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from threadpoolctl import threadpool_limits
 
 from fleetsift.evaluate.cohorts import NO_POSITION, Cohort, Motions, split
 from fleetsift.evaluate.comparison import document
@@ -13,7 +12,8 @@ from fleetsift.evaluate.conclusion import declined
 from fleetsift.evaluate.measures import Judge
 from fleetsift.evaluate.outcomes.analysis import analyse
 from fleetsift.evaluate.outcomes.rates import Rates
-from fleetsift.evaluate.settings import Progress, Settings, silently
+from fleetsift.evaluate.parallel import Progress, silently, train_each
+from fleetsift.evaluate.settings import Settings
 from fleetsift_client.episode import Array, Episode
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select_cohort
@@ -45,8 +45,7 @@ def study_learners(
     wanted = [episode_id for _, sample in samples for ids in sample.values() for episode_id in ids]
     motions, found = Motions(episodes, wanted, profiles), []
     for cohort, sample in samples:
-        with threadpool_limits(1):
-            scores = _scores(cohort, sample, motions, settings, progress) if len(sample) > 1 else {}
+        scores = _scores(cohort, sample, motions, settings, progress) if len(sample) > 1 else {}
         sets = select_cohort(cohort.rows, policy).sets
         success = np.array([scores.get(_name(row), np.nan) for row in sets.to_pylist()])
         found.append(_described(cohort, sets, success) | (declined(NO_POSITION) if cohort.lacks_positions() else {}))
@@ -69,12 +68,14 @@ def _scores(
     task, _ = motions.task([name for ids in sample.values() for name in ids], cohort.robot, settings.segment)
     judge = Judge(task, settings.radius_m)
     owners = np.repeat(np.arange(len(sample)), list(map(len, sample.values())))
-    shuffled, scores = settings.rng().permutation(len(owners)), {}
-    for number, name in enumerate(progress(list(sample), "Training")):
+    shuffled = settings.rng().permutation(len(owners))
+
+    def score(number: int) -> float:
         waypoints = task.waypoints[shuffled[owners[shuffled] != number][:MOST_STARTS]]
         reproductions = task.reproduce(np.flatnonzero(owners == number), waypoints)
-        scores[name] = float(np.mean([judge.measure(paths, waypoints)["sakr_score"] for paths in reproductions]))
-    return scores
+        return float(np.mean([judge.measure(paths, waypoints)["sakr_score"] for paths in reproductions]))
+
+    return dict(zip(sample, train_each(score, range(len(sample)), progress), strict=True))
 
 
 def _name(row: dict[str, Any]) -> SetName:
