@@ -11,6 +11,7 @@ from tools.browser import chromium, find_chromium
 from tools.gateways import Embedded
 
 _TIMEOUT_MS = 60_000
+_ENV = {"FLEETSIFT_RELEASE_INTERVAL_S": "0", "FLEETSIFT_CONSOLE_HOSTS": "Sift.example, other.example"}
 
 
 @pytest.fixture(scope="module")
@@ -52,12 +53,24 @@ def episodes(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def gateway(tmp_path_factory, episodes):
-    """A test that changes anything uses a task of its own."""
-    env = {"FLEETSIFT_RELEASE_INTERVAL_S": "0", "FLEETSIFT_CONSOLE_HOSTS": "Sift.example, other.example"}
-    with Embedded(tmp_path_factory.mktemp("console"), env) as running:
+def stocked(tmp_path_factory, episodes):
+    """A gateway that holds `episodes` and the hostile cohort. No test changes it."""
+    with Embedded(tmp_path_factory.mktemp("stocked"), _ENV) as running:
         with backends_of(running) as backends:
             store(backends, episodes + hostile_cohort())
+        yield running
+
+
+@pytest.fixture
+def onlooker(stocked):
+    with visitor(stocked) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def gateway(tmp_path_factory):
+    """For tests that change something. Each stores a task of its own, and looks at no other."""
+    with Embedded(tmp_path_factory.mktemp("console"), _ENV) as running:
         yield running
 
 

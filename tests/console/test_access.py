@@ -4,10 +4,13 @@ import csv
 import io
 import re
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from fleetsift_client.episode import Video
 from fleetsift_common.keys import Cohort
+from fleetsift_curator.console.browsing import csv_pieces
 from fleetsift_curator.views.links import cohort_path
 from tests.console.fleet import COHORT, HOSTILE, visitor
 from tests.gateway.samples import reach, store
@@ -63,10 +66,10 @@ def test_a_sign_in_leads_back_only_to_the_console(locked):
     [("localhost:1", 200), ("[::1]", 200), ("sift.example:443", 200), ("evil.example", 400), ("192.0.2.7", 400)]
     + [(malformed, 400) for malformed in ("localhost.evil.example", "evil.example@localhost", "localhost/x", "[")],
 )
-def test_the_console_answers_only_to_its_own_names(client, host, status):
-    del client.headers["origin"]
-    assert client.get("/", headers={"host": host}).status_code == status
-    assert {client.get(path, headers={"host": host}).status_code for path in ("/healthz", "/readyz", "/metrics")} == {
+def test_the_console_answers_only_to_its_own_names(onlooker, host, status):
+    del onlooker.headers["origin"]
+    assert onlooker.get("/", headers={"host": host}).status_code == status
+    assert {onlooker.get(path, headers={"host": host}).status_code for path in ("/healthz", "/readyz", "/metrics")} == {
         200
     }
 
@@ -88,22 +91,22 @@ def test_another_site_cannot_change_anything(client, gateway, backends):
     assert client.post("/decide", data=form, headers={"origin": gateway.url}).status_code == 303
 
 
-def test_bad_input_gets_its_cause_in_words(client):
+def test_bad_input_gets_its_cause_in_words(onlooker):
     for answer, status, cause in (
-        (client.get("/episode?id=absent"), 404, "There is no episode absent"),
-        (client.get("/episode?id=%00"), 400, "Id:"),
-        (client.get("/cohorts/no/such"), 404, "There is no such cohort"),
-        (client.get(f"{COHORT}/episodes?page=x"), 400, "Page:"),
-        (client.get(f"{COHORT}/operator?name=nobody"), 404, "no such operator"),
-        (client.get(f"{COHORT}/releases?number=9"), 404, "no release 9"),
-        (client.get("/static/1/render.py"), 404, "no such file"),
-        (client.post("/decide", data={"id": "named-1", "decision": "maybe"}), 400, "not one of keep, drop, undo"),
-        (client.post("/decide", data={"id": "named-1", "decision": "keep", "note": "x" * 3000}), 400, "Note:"),
-        (client.post("/decide", data={"note": "x" * 100_000}), 413, "at most"),
+        (onlooker.get("/episode?id=absent"), 404, "There is no episode absent"),
+        (onlooker.get("/episode?id=%00"), 400, "Id:"),
+        (onlooker.get("/cohorts/no/such"), 404, "There is no such cohort"),
+        (onlooker.get(f"{COHORT}/episodes?page=x"), 400, "Page:"),
+        (onlooker.get(f"{COHORT}/operator?name=nobody"), 404, "no such operator"),
+        (onlooker.get(f"{COHORT}/releases?number=9"), 404, "no release 9"),
+        (onlooker.get("/static/1/render.py"), 404, "no such file"),
+        (onlooker.post("/decide", data={"id": "named-1", "decision": "maybe"}), 400, "not one of keep, drop, undo"),
+        (onlooker.post("/decide", data={"id": "named-1", "decision": "keep", "note": "x" * 3000}), 400, "Note:"),
+        (onlooker.post("/decide", data={"note": "x" * 100_000}), 413, "at most"),
     ):
         assert (answer.status_code, cause in answer.text) == (status, True), answer.text
         assert "script-src 'self';" in answer.headers["content-security-policy"]
-    assert "151 to 180" in client.get(f"{COHORT}/episodes?page={10**30}&sort=unknown").text
+    assert "151 to 180" in onlooker.get(f"{COHORT}/episodes?page={10**30}&sort=unknown").text
 
 
 def test_an_uploaded_page_is_never_served_as_one(client, backends, tmp_path):
@@ -120,7 +123,14 @@ def test_an_uploaded_page_is_never_served_as_one(client, backends, tmp_path):
     assert client.get(address, headers={"range": "bytes=999-"}).status_code == 416
 
 
-def test_a_name_in_the_csv_is_not_a_formula(client):
-    text = client.get(f"{cohort_path(Cohort(HOSTILE, HOSTILE))}/verdicts.csv?verdict=rejected").text
+def test_a_name_in_the_csv_is_not_a_formula(onlooker):
+    text = onlooker.get(f"{cohort_path(Cohort(HOSTILE, HOSTILE))}/verdicts.csv?verdict=rejected").text
     rows = list(csv.DictReader(io.StringIO(text)))
     assert [(row["operator"], row["verdict"]) for row in rows] == [(f"'{HOSTILE}", "rejected")] * 4
+
+
+def test_a_long_csv_has_one_header_and_its_rows_in_order():
+    numbers = pa.chunked_array([np.arange(start, start + 15_000) for start in range(0, 45_000, 15_000)])
+    rows = np.random.default_rng(0).permutation(45_000)
+    text = b"".join(csv_pieces(pa.table({"number": numbers}), rows)).decode()
+    assert text.split() == ['"number"', *map(str, rows)]

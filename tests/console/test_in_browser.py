@@ -13,9 +13,9 @@ from tests.gateways import backends_of
 from tools.browser import settle
 
 
-def test_every_view_is_reached_by_links_and_fits_a_phone(page, gateway, episodes):
+def test_every_view_is_reached_by_links_and_fits_a_phone(page, stocked, episodes):
     page.set_viewport_size({"width": 380, "height": 800})
-    page.goto(gateway.url)
+    page.goto(stocked.url)
     settle(page)
     for link, charts, words in (
         ("simulated-reach", 4, "Inconsistent ("),
@@ -33,8 +33,8 @@ def test_every_view_is_reached_by_links_and_fits_a_phone(page, gateway, episodes
     expect(page.locator("main")).to_contain_text("No releases yet")
 
 
-def test_an_episode_shows_its_path_its_video_and_its_defect(page, gateway, episodes):
-    page.goto(f"{gateway.url}/episode?id={episodes[0].id}")
+def test_an_episode_shows_its_path_its_video_and_its_defect(page, stocked, episodes):
+    page.goto(f"{stocked.url}/episode?id={episodes[0].id}")
     settle(page)
     expect(page.locator(".sentence")).to_contain_text("Ranked")
     expect(page.locator(".chart canvas").first).to_be_visible()
@@ -46,8 +46,8 @@ def test_an_episode_shows_its_path_its_video_and_its_defect(page, gateway, episo
     expect(page.get_by_role("button", name="Keep")).to_have_count(0)
 
 
-def test_the_list_sorts_filters_and_turns_pages(page, gateway):
-    page.goto(f"{gateway.url}{COHORT}/episodes")
+def test_the_list_sorts_filters_and_turns_pages(page, stocked):
+    page.goto(f"{stocked.url}{COHORT}/episodes")
     follow(page, "Next")
     expect(page.locator("#count")).to_have_text("51 to 100 of 180")
     follow(page, "Motion")
@@ -122,8 +122,8 @@ def test_decisions_by_keyboard_reach_a_pulled_release(page, gateway, backends, f
     assert (entry.decision, entry.note, entry.author) == ("drop", "knocked the cup", "tester")
 
 
-def test_names_stay_text_in_every_view(page, gateway):
-    page.goto(gateway.url)
+def test_names_stay_text_in_every_view(page, stocked):
+    page.goto(stocked.url)
     for link in (HOSTILE, "Operators", HOSTILE, "List them", "Releases", "Review"):
         settle(page)
         assert has_no_planted_markup(page)
@@ -133,8 +133,8 @@ def test_names_stay_text_in_every_view(page, gateway):
     expect(page.locator("#over-time .legendtext").first).to_have_text(HOSTILE)
 
 
-def test_a_note_is_not_lost_when_the_gateway_is_away(page, gateway, episodes):
-    page.goto(f"{gateway.url}/episode?id={with_defect(episodes, 'no_motion').id}")
+def test_a_note_is_not_lost_when_the_gateway_is_away(page, stocked, episodes):
+    page.goto(f"{stocked.url}/episode?id={with_defect(episodes, 'no_motion').id}")
     settle(page)
     page.get_by_label("Note").fill("a long thought")
     page.context.set_offline(True)

@@ -17,7 +17,7 @@ from fleetsift_scorer.profiles import Profiles
 from fleetsift_scorer.score import LocalScorer
 from tests.console.fleet import charts_in, visitor, with_defect
 from tests.gateway.samples import connect, deliver, publisher, reach, store
-from tests.gateways import settings_of
+from tests.gateways import backends_of, settings_of
 from tools.process import wait_until
 
 
@@ -30,11 +30,11 @@ def shows(client, path, words):
     return wait_until(lambda: words in (text := client.get(path).text) and text, words, 60)
 
 
-def test_every_defect_has_a_page_with_its_reason(client, episodes):
+def test_every_defect_has_a_page_with_its_reason(onlooker, episodes):
     defects = {each.tags["defect"] for each in episodes} - {""}
     assert len(defects) > 8
     for code in defects:
-        text = client.get(f"/episode?id={with_defect(episodes, code).id}").raise_for_status().text
+        text = onlooker.get(f"/episode?id={with_defect(episodes, code).id}").raise_for_status().text
         assert f"card verdict {'rejected' if code == 'failed' else 'invalid'}" in text
         assert "cannot be shown" not in text
 
@@ -65,11 +65,11 @@ def test_the_verdict_can_be_read_while_its_recording_cannot(client, backends):
     assert "Ranking needs 10 valid episodes" in text
 
 
-def test_a_robot_that_goes_quiet_is_named(client, backends):
-    store(backends, [reach(0, id="old", task="quiet", robot_id="sleeper")])
-    backdate(backends, "old", datetime.now(UTC) - timedelta(days=3))
-    store(backends, [reach(1, id="new", task="quiet", robot_id="worker")])
-    rows = shows(client, "/", ">worker<").split("<tr>")
+def test_a_robot_that_goes_quiet_is_named(embedded):
+    with backends_of(embedded) as backends, visitor(embedded) as client:
+        store(backends, [reach(0, id="old", robot_id="sleeper"), reach(1, robot_id="worker")])
+        backdate(backends, "old", datetime.now(UTC) - timedelta(days=3))
+        rows = client.get("/").text.split("<tr>")
     assert [">sleeper<" in row and "3 days ago" in row for row in rows if "Gone quiet" in row] == [True]
 
 
@@ -130,7 +130,8 @@ def test_the_review_command_decides_and_undoes(fleetsift, gateway, client, backe
     assert [("told-0" in row, "Dropped by tester" in row, "wrong cup" in row) for row in overruled] == [(True,) * 3]
 
 
-def test_the_review_command_changes_nothing_unless_it_can_do_all(fleetsift, gateway, backends, episodes):
-    for other, cause in (("absent", "no episode absent"), (with_defect(episodes, "duplicate").id, "defect duplicate")):
-        assert cause in fleetsift("review", "keep", episodes[1].id, other, "--to", gateway.address, ok=False).stderr
-    assert backends.overrides.of_episode(episodes[1].id) == []
+def test_the_review_command_changes_nothing_unless_it_can_do_all(fleetsift, gateway, backends):
+    store(backends, [reach(0, id="first", task="copied"), reach(0, id="second", task="copied")])
+    for other, cause in (("absent", "no episode absent"), ("second", "defect duplicate")):
+        assert cause in fleetsift("review", "keep", "first", other, "--to", gateway.address, ok=False).stderr
+    assert backends.overrides.of_episode("first") == []

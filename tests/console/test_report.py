@@ -2,6 +2,7 @@
 
 import csv
 import html
+import resource
 from dataclasses import replace
 
 import pytest
@@ -10,6 +11,7 @@ from playwright.sync_api import expect
 from fleetsift.formats.read import Reader
 from fleetsift.report import Held, held, write_report
 from fleetsift.simulate import simulate_fleet
+from fleetsift_client.errors import FleetsiftError
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select
 from tests.console.fleet import HOSTILE, column, fits, follow, has_no_planted_markup, hostile_cohort, scores_of
@@ -70,7 +72,7 @@ def test_every_view_of_the_report_works_offline(page, curated):
     assert fits(page)
 
 
-def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, gateway, episodes, tmp_path):
+def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, stocked, episodes, tmp_path):
     report_of(episodes + hostile_cohort(), tmp_path / "report.html")
     report, path = (tmp_path / "report.html").as_uri(), "/cohorts/simulated-reach/panda/episodes"
     queries = (
@@ -82,7 +84,7 @@ def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, gateway
         "q=robot:sim-robot-02",
     )
     shown = {}
-    for base in (gateway.url, f"{report}#"):
+    for base in (stocked.url, f"{report}#"):
         for query in queries:
             page.goto(f"{base}{path}?{query}")
             settle(page)
@@ -120,6 +122,18 @@ def test_cohorts_too_many_to_chart_are_still_listed_and_no_link_is_dead(tmp_path
     links = {part.split('"')[0] for part in text.split('href="#')[1:]}
     assert {link for link in links if link not in pages and link.split("?")[0] not in pages} == set()
     assert 'href=""' not in text
+
+
+def test_a_report_that_cannot_be_written_is_named_and_leaves_the_one_before(tmp_path):
+    (out := tmp_path / "report.html").write_text("the one before")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (4_000_000, limits[1]))
+    try:
+        with pytest.raises(FleetsiftError, match=f"cannot write {out}, which is unchanged: File too large"):
+            report_of([reach(0)], out)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert {path: path.read_text() for path in tmp_path.iterdir()} == {out: "the one before"}
 
 
 def test_episodes_too_large_to_hold_are_read_again(curated, monkeypatch):

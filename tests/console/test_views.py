@@ -1,7 +1,9 @@
 """What the views claim, against independent sums."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from urllib.parse import unquote_plus
 
 import numpy as np
 import pytest
@@ -16,13 +18,16 @@ from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy, Rules
 from fleetsift_curator.selection.select import select, select_cohort
 from fleetsift_curator.views.activity import Arrivals, robots
-from fleetsift_curator.views.episode import Peers
 from fleetsift_curator.views.links import Links
+from fleetsift_curator.views.listing import Query, matching
 from fleetsift_curator.views.motion import Motion, motion_charts
-from fleetsift_curator.views.operators import Operators, trend
+from fleetsift_curator.views.operator import operator_page
+from fleetsift_curator.views.operators import operators_of
 from fleetsift_curator.views.overview import overview_page
+from fleetsift_curator.views.peers import Peers
 from fleetsift_curator.views.preview import Preview
 from fleetsift_curator.views.roster import Roster
+from fleetsift_curator.views.trend import trend
 from tests.console.fleet import charts_in, scores_of
 from tests.gateway.samples import SCORER, reach
 
@@ -30,6 +35,10 @@ from tests.gateway.samples import SCORER, reach
 def roster_of(episodes, overrides=(), **rules):
     selection = select_cohort(scores_of(episodes), Policy(Rules(**rules)), dict(overrides))
     return Roster(Cohort("task", "robot"), selection.table, selection)
+
+
+def operator_pages(roster):
+    return {(each.name, each.robot_id): operator_page(Links(), Peers(roster), each) for each in operators_of(roster)}
 
 
 def moved(episode, offset):
@@ -108,9 +117,40 @@ def test_a_trend_is_claimed_only_where_kendall_s_test_finds_one(noise, slope):
 
 def test_unnamed_operators_get_the_advice_for_their_own_robot():
     fleet = [replace(each, operator="") for each in simulate_fleet(60, operators=2, defects=0)]
-    operators = Operators(roster_of(fleet))
-    assert "Nothing stands out" in operators.page(Links(), "", "sim-robot-01")
-    assert "times that of the best episodes" in operators.page(Links(), "", "sim-robot-02")
+    pages = operator_pages(roster_of(fleet))
+    assert "Nothing stands out" in pages["", "sim-robot-01"]
+    assert "times that of the best episodes" in pages["", "sim-robot-02"]
+
+
+def test_an_operator_s_page_and_list_hold_just_their_episodes_however_the_name_is_spaced():
+    names = ("op1", " op1 ", "", " ")
+    roster = roster_of([reach(number, operator=names[number % 4], robot_id="arm") for number in range(40)])
+    assert [(each.name, each.robot_id, each.episodes, each.sets) for each in operators_of(roster)] == [
+        ("", "arm", 20, 2),
+        ("op1", "", 20, 2),
+    ]
+    for (name, _), page in operator_pages(roster).items():
+        search = unquote_plus(re.search(r'episodes\?q=([^"]*)">List them', page)[1])
+        assert {names[row % 4].strip() for row in matching(roster.table, Query(search))} == {name}
+        assert len(matching(roster.table, Query(search))) == 20
+
+
+def test_an_operator_in_joint_space_is_not_compared_with_metres():
+    def in_joints(episode):
+        joints = Series(20 * episode.series["position"].values, ("a", "b", "c"), "rad")
+        return replace(episode, series={"joints": joints}, operator="angles")
+
+    episodes = [reach(number, robot="", operator="metres") for number in range(50)]
+    roster = roster_of(episodes[:30] + [in_joints(each) for each in episodes[30:]])
+    page = operator_pages(roster)["angles", ""]
+    assert re.findall(r'"num">([^<]*)', page.split("Spectral power")[1])[:2] == ["1\N{MULTIPLICATION SIGN}"] * 2
+
+
+def test_the_list_sorts_by_what_it_shows_with_empty_cells_last():
+    labels = [("b", "", ""), ("z", "c", "op2"), ("a", "", "op1")]
+    roster = roster_of([reach(0, id=id, source=source, operator=operator) for id, source, operator in labels])
+    assert matching(roster.table, Query(sort="source")).tolist() == [2, 0, 1]
+    assert matching(roster.table, Query(sort="operator")).tolist() == [2, 1, 0]
 
 
 def test_a_robot_is_faulty_by_its_recent_episodes_alone():

@@ -1,10 +1,11 @@
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import score_table
-from fleetsift_curator.selection.advice import advice, operator_focus
+from fleetsift_curator.selection.advice import advice, focus
 from fleetsift_curator.selection.overrides import Override, read_overrides
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select, select_cohort
@@ -102,6 +103,6 @@ def test_advice_names_what_sets_an_episode_or_operator_apart(rows):
     assert "driver" in advice(selection, "e1")
     assert advice(selection, "shaky3").startswith("Move more smoothly")
     assert "keep doing it" in advice(selection, best)
-    assert operator_focus(selection, "op1")[0].metric == "jerk_cartesian"
-    assert "smoothly" in operator_focus(selection, "op1")[0].tip
-    assert operator_focus(selection, "nobody") == []
+    operator = np.array([row["operator"] for row in made])
+    assert focus(selection, operator == "op1")[0].name == "jerk"
+    assert focus(selection, operator == "nobody") == []

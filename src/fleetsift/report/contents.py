@@ -1,7 +1,6 @@
 """Which pages a report holds. It lists every episode with its reason, but draws only as many as keep it small."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from typing import TypeVar
 
@@ -14,10 +13,9 @@ from fleetsift_curator.selection import columns
 from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select_cohort
-from fleetsift_curator.views.episode import Peers
+from fleetsift_curator.views.charted import Charted
 from fleetsift_curator.views.links import Links
 from fleetsift_curator.views.listing import SHOWN
-from fleetsift_curator.views.operators import Operators
 from fleetsift_curator.views.roster import Listed, Roster
 
 T = TypeVar("T")
@@ -33,20 +31,11 @@ _ROW_BYTES, _COHORT_BYTES = 110, 110_000
 """The markup of a row, and the charts of a large cohort."""
 
 
-@dataclass(frozen=True)
-class Charted:
-    """A cohort with all its views."""
-
-    roster: Roster
-    peers: Peers
-    operators: Operators
-
-
 class Contents:
     def __init__(self, verdicts: pa.Table, policy: Policy, overrides: Mapping[str, Override]) -> None:
         self.listed = sorted(_cohorts(verdicts), key=lambda each: -len(each.table))
         self.charted = [_charted(each, policy, overrides) for each in self.listed[:_CHARTED_COHORTS]]
-        self.operators = _shared([[(each, line) for line in each.operators.lines] for each in self.charted], _OPERATORS)
+        self.operators = _shared([[(each, who) for who in each.operators] for each in self.charted], _OPERATORS)
         most = max(_FEWEST_DRAWN, _MOST_DRAWN - len(verdicts) // _ROWS_PER_DRAWING)
         chosen = _shared([[(each.peers, row) for row in _telling(each.roster, most)] for each in self.charted], most)
         self.episodes = {peers.roster.table["episode_id"][row].as_py(): (peers, row) for peers, row in chosen}
@@ -59,7 +48,7 @@ class Contents:
         addresses = {
             *(plain.cohort(each.cohort, "episodes") for each in self.listed),
             *(plain.cohort(each.roster.cohort, tab) for each in self.charted for tab in ("", "operators")),
-            *(plain.operator(each.roster.cohort, line["name"], line["rig"]) for each, line in self.operators),
+            *(plain.operator(each.roster.cohort, who.name, who.robot_id) for each, who in self.operators),
         }
         return ReportLinks({plain.fleet(), "/episode", *addresses})
 
@@ -93,8 +82,7 @@ def _cohorts(verdicts: pa.Table) -> Iterator[Listed]:
 
 def _charted(listed: Listed, policy: Policy, overrides: Mapping[str, Override]) -> Charted:
     selection = select_cohort(listed.table, policy, overrides)
-    roster = Roster(listed.cohort, selection.table, selection)
-    return Charted(roster, Peers(roster), Operators(roster))
+    return Charted(Roster(listed.cohort, selection.table, selection))
 
 
 def _telling(roster: Roster, most: int) -> list[int]:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ from markupsafe import Markup
 
 from fleetsift.report.contents import Contents, ReportLinks
 from fleetsift_client.episode import Episode
+from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import Scorer
 from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy
@@ -24,6 +26,8 @@ from fleetsift_curator.views.fleet import CohortLine, fleet_page
 from fleetsift_curator.views.links import Links
 from fleetsift_curator.views.listing import Query, list_page
 from fleetsift_curator.views.motion import Motion
+from fleetsift_curator.views.operator import operator_page
+from fleetsift_curator.views.operators import operators_page
 from fleetsift_curator.views.overview import overview_page
 from fleetsift_curator.views.render import assets, render
 from fleetsift_curator.views.roster import Listed
@@ -56,7 +60,19 @@ def write_report(
     files = assets()
     style, *scripts = (Markup(files[name].read_text("utf-8")) for name in ("style.css", *_SCRIPTS))
     values = {"style": style, "scripts": scripts, "policy": _security_policy(scripts), "written": datetime.now(UTC)}
-    out.write_text(render("report", links, pages=pages, **values), "utf-8")
+    _save(out, render("report", links, pages=pages, **values))
+
+
+def _save(out: Path, text: str) -> None:
+    """A reader sees the whole new report or the old one."""
+    draft = out.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        draft.write_text(text, "utf-8")
+        draft.replace(out)
+    except OSError as error:
+        raise FleetsiftError(f"cannot write {out}, which is unchanged: {error.strerror}") from error
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:
@@ -66,10 +82,9 @@ def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:
         yield links.cohort(listed.cohort, "episodes"), list_page(links, listed, Query())
     for each in contents.charted:
         yield links.cohort(each.roster.cohort), overview_page(links, each.roster)
-        yield links.cohort(each.roster.cohort, "operators"), each.operators.list_page(links)
-    for each, line in contents.operators:
-        who = (line["name"], line["rig"])
-        yield links.operator(each.roster.cohort, *who), each.operators.page(links, *who)
+        yield links.cohort(each.roster.cohort, "operators"), operators_page(links, each.roster, each.operators)
+    for each, who in contents.operators:
+        yield links.operator(each.roster.cohort, who.name, who.robot_id), operator_page(links, each.peers, who)
 
 
 def _episode_pages(contents: Contents, links: ReportLinks, load: Load, scorer: Scorer) -> Iterator[Page]:

@@ -1,16 +1,25 @@
 """The pages that a report has too, but for an episode's."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
+import pyarrow as pa
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import StreamingResponse
 
+from fleetsift_common.errors import Missing
 from fleetsift_common.spreadsheet import csv_bytes
 from fleetsift_curator.console.respond import page
 from fleetsift_curator.console.sources import LINKS, Sources
+from fleetsift_curator.selection import columns
+from fleetsift_curator.selection.columns import Ints
 from fleetsift_curator.views.fleet import fleet_page
 from fleetsift_curator.views.listing import Query, list_page, matching
+from fleetsift_curator.views.operator import operator_page
+from fleetsift_curator.views.operators import operators_page
 
 COHORT = "/cohorts/{task}/{robot}"
+_ROWS_AT_ONCE = 20_000
 
 
 def browsing(sources: Sources) -> APIRouter:
@@ -36,16 +45,26 @@ def browsing(sources: Sources) -> APIRouter:
     def verdicts(task: str, robot: str, query: Annotated[Query, Depends()]) -> Response:
         table = sources.board.view(sources.cohort(task, robot)).table
         saving = {"content-disposition": 'attachment; filename="verdicts.csv"'}
-        return Response(csv_bytes(table.take(matching(table, query))), headers=saving, media_type="text/csv")
+        return StreamingResponse(csv_pieces(table, matching(table, query)), headers=saving, media_type="text/csv")
 
     @router.get(f"{COHORT}/operators")
     def operators(request: Request, task: str, robot: str) -> Response:
         snapshot, stale = sources.snapshot(sources.cohort(task, robot))
-        return page(request, snapshot.operators.list_page(LINKS), stale)
+        return page(request, operators_page(LINKS, snapshot.roster, snapshot.operators), stale)
 
     @router.get(f"{COHORT}/operator")
     def operator(request: Request, task: str, robot: str, name: str = "", robot_id: str = "") -> Response:
         snapshot, stale = sources.snapshot(sources.cohort(task, robot))
-        return page(request, snapshot.operators.page(LINKS, name, robot_id), stale)
+        for each in snapshot.operators:
+            if (each.name, each.robot_id) == (name, robot_id):
+                return page(request, operator_page(LINKS, snapshot.peers, each), stale)
+        raise Missing(f"{snapshot.roster.cohort} has no such operator")
 
     return router
+
+
+def csv_pieces(table: pa.Table, rows: Ints) -> Iterator[bytes]:
+    """A million rows are a gigabyte, which a curator has no room for."""
+    yield (header := csv_bytes(table.slice(0, 0)))
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        yield csv_bytes(columns.take(table, rows[start : start + _ROWS_AT_ONCE])).removeprefix(header)

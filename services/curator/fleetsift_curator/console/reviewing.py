@@ -1,5 +1,6 @@
 """An episode's page with its decisions, and the queue that leads a reviewer from one to the next."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ from fastapi.responses import RedirectResponse
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.catalog.episodes import Stored
+from fleetsift_common.catalog.overrides import Decision
 from fleetsift_common.catalog.tokens import LOCAL
 from fleetsift_common.errors import Missing
 from fleetsift_common.rpc import refusal
@@ -64,8 +66,7 @@ class Reviewing:
     ) -> Response:
         """`last` is the episode that was just decided on, to offer an undo."""
         snapshot, _ = self._sources.snapshot(cohort := self._sources.cohort(task, robot))
-        journal = self._sources.backends.overrides.of_episode(self._sources.stored(last).id) if last else []
-        undoable = journal[-1] if journal and journal[-1].decision != "undo" else None
+        undoable = _in_force(self._journal(self._sources.stored(last).id)) if last else None
         if id:
             values, place = self._values(request, id), place_in_queue(snapshot, snapshot.roster.find(id))
             return page(request, render("review", LINKS, **values, place=place, last=undoable))
@@ -101,18 +102,20 @@ class Reviewing:
             snapshot, stale = Snapshot(self._sources.board.view(cohort)), False
             if (index := snapshot.roster.find(episode_id)) is None:
                 raise Missing(f"there is no episode {episode_id}")
-        row, journal = snapshot.roster.row(index), self._sources.backends.overrides.of_episode(episode_id)
-        standing = journal[-1] if journal and journal[-1].decision != "undo" else None
-        applied = snapshot.view.overrides.get(episode_id)
+        row, journal = snapshot.roster.row(index), self._journal(episode_id)
+        decided, applied = _in_force(journal), snapshot.view.overrides.get(episode_id)
         motion, best, fault = self._motion(stored, snapshot, row)
         return episode_values(snapshot.peers, index, motion, best, _POINTS) | {
             "fault": fault,
             "journal": journal[::-1],
-            "decided": standing,
-            "lagging": stale and (standing and standing.at) != (applied and applied.at),
+            "decided": decided,
+            "lagging": stale and (decided and decided.at) != (applied and applied.at),
             "keepable": row["verdict"] != "invalid" or can_keep(row["reason"], row["problems"] or ""),
             "anonymous": request.state.caller.name == LOCAL,
         }
+
+    def _journal(self, episode_id: str) -> list[Decision]:
+        return self._sources.backends.overrides.of_episode(episode_id)
 
     def _motion(self, stored: Stored, snapshot: Snapshot, row: Row) -> tuple[Motion | None, list[Trace], str]:
         """With the cause, if there is none. The verdict can be read while the bucket or the scorer is down."""
@@ -123,3 +126,8 @@ class Reviewing:
             return motion, self._sources.traces(snapshot.peers.best, row["score_version"]), ""
         except FleetsiftError as error:
             return None, [], sentence(str(refusal(error)))
+
+
+def _in_force(journal: Sequence[Decision]) -> Decision | None:
+    """The last decision, unless it was undone."""
+    return journal[-1] if journal and journal[-1].decision != "undo" else None

@@ -1,7 +1,6 @@
 """What the console's pages are made from."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
 
@@ -21,10 +20,9 @@ from fleetsift_curator.board import Board, Summary, View
 from fleetsift_curator.console.recent import Recent
 from fleetsift_curator.publisher import Publisher
 from fleetsift_curator.views.activity import Arrivals
-from fleetsift_curator.views.episode import Peers
+from fleetsift_curator.views.charted import Charted
 from fleetsift_curator.views.fleet import CohortLine
 from fleetsift_curator.views.links import Links, cohort_path
-from fleetsift_curator.views.operators import Operators
 from fleetsift_curator.views.overview import overview_page
 from fleetsift_curator.views.roster import Roster, Tally
 
@@ -33,27 +31,16 @@ _INTAKE = timedelta(days=14)
 _OPEN_COHORTS = 6
 
 
-@dataclass(frozen=True)
-class Snapshot:
-    """A cohort at one moment. What its pages share is worked out once."""
+class Snapshot(Charted):
+    """A cohort at one moment."""
 
-    view: View
-
-    @cached_property
-    def roster(self) -> Roster:
-        return Roster(self.view.cohort, self.view.table, self.view.selections[0])
+    def __init__(self, view: View) -> None:
+        super().__init__(Roster(view.cohort, view.table, view.selections[0]))
+        self.view = view
 
     @cached_property
     def overview(self) -> Markup:
         return overview_page(LINKS, self.roster)
-
-    @cached_property
-    def peers(self) -> Peers:
-        return Peers(self.roster)
-
-    @cached_property
-    def operators(self) -> Operators:
-        return Operators(self.roster)
 
 
 class Sources:

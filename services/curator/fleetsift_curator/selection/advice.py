@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_curator.selection import columns
-from fleetsift_curator.selection.columns import Floats, Ints
+from fleetsift_curator.selection.columns import Floats, Ints, Mask
 from fleetsift_curator.selection.ranking import FEWEST_TO_RANK, Ranking
 from fleetsift_curator.selection.select import Selection
 
@@ -46,7 +46,6 @@ _WORTH_SAYING = 1.15
 class Focus:
     """One thing to work on."""
 
-    metric: str
     tip: str
     name: str
     ratio: float
@@ -59,27 +58,30 @@ class Focus:
 
 def advice(selection: Selection, episode_id: str) -> str:
     """One sentence for whoever recorded the episode."""
-    sheet = selection.ranking.sheet
-    rows = np.flatnonzero(columns.mask(pc.equal(columns.text(sheet.table, "episode_id"), episode_id)))
-    if not len(rows):
+    row = pc.index(columns.text(selection.ranking.sheet.table, "episode_id"), episode_id).as_py()
+    if row < 0:
         raise FleetsiftError(f"the cohort has no episode {episode_id}")
-    at = np.flatnonzero(np.isin(sheet.row, rows))
+    return advice_for_row(selection, row)
+
+
+def advice_for_row(selection: Selection, row: int) -> str:
+    ranking = selection.ranking
+    at = np.flatnonzero(ranking.sheet.row == row)
     if not len(at):
-        reason = next(finding.reason for finding in selection.ranking.unranked if rows[0] in finding.rows)
-        return _unranked_advice(reason)
-    focus = _focus(selection.ranking, at)
-    if focus and selection.ranking.standing[at[0]] < 0.75:
-        return f"{focus[0].tip}: its {focus[0].comparison}."
-    if selection.ranking.standing[at[0]] < 0.5:
+        return _unranked_advice(next(finding.reason for finding in ranking.unranked if row in finding.rows))
+    standing = ranking.standing[at[0]]
+    if standing < 0.75 and (found := _focus(ranking, at)):
+        return f"{found[0].tip}: its {found[0].comparison}."
+    if standing < 0.5:
         return _NOTHING_STANDS_OUT
-    if not np.isnan(selection.ranking.ratio[at[0]]):
+    if not np.isnan(ranking.ratio[at[0]]):
         return "This one is good, but your episodes vary widely: try to do each the same way."
     return "This is close to the best episodes: keep doing it this way."
 
 
-def operator_focus(selection: Selection, operator: str) -> list[Focus]:
-    """The one or two things that most set the operator's ranked episodes apart from the best, if any do."""
-    at = _episodes_of(selection, operator)
+def focus(selection: Selection, rows: Mask) -> list[Focus]:
+    """The one or two things that most set these episodes, such as an operator's, apart from the best, if any do."""
+    at = np.flatnonzero(rows[selection.ranking.sheet.row])
     return _focus(selection.ranking, at)[:2] if len(at) else []
 
 
@@ -91,10 +93,6 @@ def _unranked_advice(reason: str) -> str:
     return _REMEDIES.get(reason, f"The recording has a defect ({reason}): record it again.")
 
 
-def _episodes_of(selection: Selection, operator: str) -> Ints:
-    return np.flatnonzero(selection.ranking.sheet.equals("operator", operator))
-
-
 def _focus(ranking: Ranking, at: Ints) -> list[Focus]:
     """Ordered by how unusual each gap is, since jerk varies far more between episodes than duration does."""
     pool = int(np.bincount(ranking.sheet.pool[at]).argmax())
@@ -103,8 +101,8 @@ def _focus(ranking: Ranking, at: Ints) -> list[Focus]:
     for (metric, tip, name), (best, spread) in _yardsticks(ranking, pool).items():
         logs = _logs(own.numbers(metric))
         if len(logs) and (gap := float(np.median(logs)) - best) > np.log(_WORTH_SAYING):
-            gaps.append((gap / spread, Focus(metric, tip, name, float(np.exp(gap)))))
-    return [focus for _, focus in sorted(gaps, key=lambda gap: -gap[0])]
+            gaps.append((gap / spread, Focus(tip, name, float(np.exp(gap)))))
+    return [each for _, each in sorted(gaps, key=lambda gap: -gap[0])]
 
 
 _Yardsticks = dict[tuple[str, str, str], tuple[float, float]]

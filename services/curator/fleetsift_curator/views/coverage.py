@@ -42,7 +42,7 @@ def starved(preview: Preview, rows: Ints, group: Ints) -> list[list[tuple[int, i
 def variant_losses(roster: Roster, preview: Preview) -> list[list[Loss]]:
     """By step."""
     rows = np.flatnonzero(roster.valid)
-    variant, names = columns.encode(roster.selection.table["variant"].fill_null("").take(rows))
+    variant, names = columns.encode(columns.text(roster.selection.table, "variant").filter(roster.valid))
     if len(names) < 2:
         return [[] for _ in preview.fractions]
     return [

@@ -27,7 +27,7 @@ class Links:
 
     def operator(self, cohort: Cohort, name: str, robot_id: str = "") -> str:
         """Episodes that name no operator count as one for each robot id."""
-        return self.cohort(cohort, "operator", name=name, robot_id="" if name else robot_id)
+        return self.cohort(cohort, "operator", name=name, robot_id=robot_id)
 
     def to(self, path: str, **query: object) -> str:
         text = urlencode({name: value for name, value in query.items() if value})

@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
+from fleetsift_curator.selection import columns
+from fleetsift_curator.selection.columns import Ints
 from fleetsift_curator.views.links import Links
 from fleetsift_curator.views.render import render
 from fleetsift_curator.views.roster import Listed
@@ -15,14 +17,13 @@ from fleetsift_curator.views.roster import Listed
 PAGE_ROWS = 50
 SORTS = ("source", "operator", "started_at", "duration_s", "standing", "verdict")
 _SEARCHED = ("episode_id", "source", "operator", "robot_id", "variant")
-_EXACT = {"operator": "operator", "robot": "robot_id"}
 SHOWN = (*_SEARCHED, "duration_s", "standing", "verdict", "reason", "detail")
 
 
 @dataclass(frozen=True)
 class Query:
     q: str = ""
-    """Text to find in any label; or "operator:" or "robot:" and a whole name."""
+    """Text to find in any label; or "operator:", "robot:" or "unnamed:" and a whole name."""
     verdict: str = ""
     reason: str = ""
     sort: str = "-standing"
@@ -33,26 +34,43 @@ class Query:
         return asdict(self) | {"page": 0} | changes
 
 
-def matching(table: pa.Table, query: Query) -> pa.Array:
+def matching(table: pa.Table, query: Query) -> Ints:
     """The rows that the query asks for, in its order. Those without a value to sort by come last."""
-    wanted = [pc.equal(table[name], value) for name in ("verdict", "reason") if (value := getattr(query, name))]
-    field, colon, name = query.q.partition(":")
-    if colon and field in _EXACT:
-        wanted.append(pc.equal(table[_EXACT[field]], name))
-    elif text := query.q.strip():
+    wanted = np.ones(len(table), bool)
+    for name in ("verdict", "reason"):
+        if value := getattr(query, name):
+            wanted &= columns.mask(pc.equal(table[name], value))
+    if text := query.q.strip():
+        wanted &= columns.mask(_found(table, text))
+    keys = _sort_keys(table, query.sort.removeprefix("-")).filter(wanted).combine_chunks()
+    order = pc.array_sort_indices(keys, "descending" if query.sort.startswith("-") else "ascending")
+    return np.flatnonzero(wanted)[np.asarray(order)]
+
+
+def _found(table: pa.Table, text: str) -> pa.ChunkedArray:
+    """A search for "unnamed:ID" finds that robot's episodes that name no operator."""
+    field, colon, name = text.partition(":")
+    if not colon or field not in ("operator", "robot", "unnamed"):
         found = (pc.match_substring(table[each], text, ignore_case=True) for each in _SEARCHED)
-        wanted.append(functools.reduce(pc.or_kleene, found))
-    rows = pc.indices_nonzero(functools.reduce(pc.and_, wanted)) if wanted else pa.array(np.arange(len(table)))
-    column = query.sort.removeprefix("-")
-    keys = table[column if column in SORTS else "standing"].take(rows).combine_chunks()
-    return rows.take(pc.array_sort_indices(keys, "descending" if query.sort.startswith("-") else "ascending"))
+        return functools.reduce(pc.or_kleene, found)
+    same = pc.equal(columns.text(table, "operator" if field == "operator" else "robot_id"), name.strip())
+    return pc.and_(same, pc.equal(columns.text(table, "operator"), "")) if field == "unnamed" else same
+
+
+def _sort_keys(table: pa.Table, column: str) -> pa.ChunkedArray:
+    """What the list shows in the column."""
+    if column not in ("source", "operator"):
+        return table[column if column in SORTS else "standing"]
+    texts = columns.text(table, column)
+    return pc.if_else(pc.equal(texts, ""), table["episode_id"] if column == "source" else None, texts)
 
 
 def list_page(links: Links, roster: Listed, query: Query) -> Markup:
     rows = matching(roster.table, query)
     query = replace(query, page=max(1, min(query.page, -(-len(rows) // PAGE_ROWS))))
     first = (query.page - 1) * PAGE_ROWS
-    table = roster.table.select([*SHOWN, "started_at"]).take(rows.slice(first, PAGE_ROWS) if links.live else rows)
+    shown = rows[first : first + PAGE_ROWS] if links.live else rows
+    table = columns.take(roster.table.select([*SHOWN, "started_at"]), shown)
     started = pc.utf8_slice_codeunits(table["started_at"].cast(pa.timestamp("us")).cast(pa.string()), 0, 19)
     return render(
         "episodes",

@@ -1,7 +1,7 @@
 """A cohort's episodes with their verdicts, and what several pages derive from them."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -52,13 +52,10 @@ class Roster(Listed):
     """The table starts with the selection's rows. Any after those await a rescore, and cannot be compared with them."""
 
     selection: Selection
-    _numbers: dict[str, Floats] = field(default_factory=dict)
 
     def numbers(self, name: str) -> Floats:
         """A column, over the selection's rows."""
-        if name not in self._numbers:
-            self._numbers[name] = np.asarray(self.selection.table[name].cast(pa.float64()), np.float64)
-        return self._numbers[name]
+        return np.asarray(self.selection.table[name], np.float64)
 
     def find(self, episode_id: str) -> int | None:
         index: int = pc.index(self.table["episode_id"], episode_id).as_py()
@@ -69,7 +66,7 @@ class Roster(Listed):
         return row
 
     def ids(self, rows: Ints) -> list[str]:
-        return list(self.table["episode_id"].take(rows).to_pylist())
+        return list(columns.take(self.table.select(["episode_id"]), rows)["episode_id"].to_pylist())
 
     @cached_property
     def valid(self) -> Mask:

@@ -20,11 +20,12 @@ function route() {
 }
 
 function matching(rows, query) {
-  const [q, verdict, reason] = ["q", "verdict", "reason"].map((name) => query.get(name) ?? "");
-  const isFound = ({ dataset, cells: [source, operator] }) =>
-    /^(operator|robot):/.test(q)
-      ? [`operator:${operator.textContent}`, `robot:${dataset.robot}`].includes(q)
-      : [dataset.also, dataset.robot, source.textContent, operator.textContent].join("\n").toLowerCase().includes(q.trim().toLowerCase());
+  const [q, verdict, reason] = ["q", "verdict", "reason"].map((name) => query.get(name)?.trim() ?? "");
+  const [, field, name] = q.match(/^(operator|robot|unnamed):\s*(.*)/s) ?? [];
+  const isFound = ({ dataset, cells: [source, { textContent: operator }] }) =>
+    field
+      ? name === { operator, robot: dataset.robot, unnamed: operator.trim() ? null : dataset.robot }[field]?.trim()
+      : [dataset.also, dataset.robot, source.textContent, operator].join("\n").toLowerCase().includes(q.toLowerCase());
   return rows.filter((row) => (!verdict || row.className === verdict) && (!reason || row.dataset.reason === reason) && isFound(row));
 }
 
