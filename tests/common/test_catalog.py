@@ -17,6 +17,7 @@ from fleetsift_common.catalog import schema
 from fleetsift_common.catalog.episodes import Quarantined, Scored
 from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.errors import Unavailable
+from fleetsift_common.keys import Cohort
 from fleetsift_common.packs import Place
 from fleetsift_common.scores import Problem, Score, score_row, score_table
 from tests.gateway.samples import reach
@@ -71,8 +72,8 @@ def test_scores_come_back_exactly(catalog):
         scored(2, task=task),
     ]
     catalog.episodes.add(rows, [], {})
-    (found,) = catalog.episodes.tasks()
-    table = pa.concat_tables(catalog.episodes.scores([found.id], 0, found.revision)).sort_by("episode_id")
+    (found,) = catalog.tasks.all()
+    table = pa.concat_tables(catalog.tasks.scores([found.id], 0, found.revision)).sort_by("episode_id")
     assert found.task == task
     assert table.equals(score_table([each.row for each in rows]))
     stored = catalog.episodes.find(["reach-0001", "absent"])
@@ -102,6 +103,16 @@ def test_each_step_of_a_release_is_taken_once(catalog):
     assert catalog.releases.content(info)[2] == b"first manifest"
     assert [catalog.releases.mark_published(info) for _ in range(2)] == [True, False]
     assert catalog.releases.unfinished() == []
+
+
+def test_placements_come_back_with_their_files_and_videos(catalog):
+    cohort = Cohort("t", "r")
+    assert len(catalog.releases.placements(cohort)) == 0
+    catalog.releases.place(cohort, "first", {"a": [], "b": ["1", "2"], "c": []})
+    catalog.releases.place(cohort, "second", {"b": [], "d": ["3"]})
+    catalog.releases.place(Cohort("t", "another"), "third", {"e": []})
+    rows = sorted(tuple(row.values()) for row in catalog.releases.placements(cohort).to_pylist())
+    assert rows == [("a", "first", []), ("b", "first", ["1", "2"]), ("c", "first", []), ("d", "second", ["3"])]
 
 
 def test_a_lock_has_one_holder(catalog):

@@ -8,8 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from fleetsift_api.v1 import curator_pb2
+from fleetsift_client import codec
 from fleetsift_client.episode import Series
-from fleetsift_common import curated, keys
+from fleetsift_common import curated, keys, records
 from fleetsift_common.backends import Backends
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.keys import Cohort
@@ -148,6 +149,7 @@ def test_nobody_elses_episode_or_video_is_erased(fleet, tmp_path):
         store(backends, [reach(9, id=fleet[3].id, videos=fleet[0].videos)])  # quarantined, with the leaver's video
         for _ in range(2):
             forget(backends, LEAVER)
+        Batch([records.encode("local", codec.to_message(fleet[0]))], backends, SCORER).store()  # a late retry
         publisher(backends).publish(COHORT)
         assert sorted(released(backends.store, COHORT, 1)) == [fleet[3].id, returned.id]
         assert backends.store.stat(keys.raw_media("local", fleet[0].videos["top"].sha256))

@@ -1,9 +1,11 @@
 """Releases are whole, immutable and made once, whatever interrupts or races their publisher."""
 
+import hashlib
 from dataclasses import replace
 from itertools import count
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from fleetsift_common import curated, packs
@@ -12,7 +14,7 @@ from fleetsift_common.data_files import decode_episodes
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.keys import Cohort
 from fleetsift_common.settings import Settings
-from fleetsift_curator.board import Board
+from fleetsift_curator.board import Board, members
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.processing import process
 from fleetsift_curator.publisher import Publisher
@@ -56,6 +58,19 @@ def test_a_release_writes_data_only_for_the_newly_accepted_and_changes_nothing_o
     assert (second.counts["added"], second.counts["removed"]) == (len(now.keys() - kept), len(kept.keys() - now))
     assert second.counts["added"] > 0
     assert second.counts["removed"] > 0
+
+
+@pytest.mark.parametrize("ids", [[], ["a"], ["b", "B", "a.1", "a"]])
+def test_a_set_of_ids_has_the_hash_that_catalogs_already_hold(ids):
+    pieces = pa.chunked_array([ids[:1], ids[1:]], pa.string())
+    assert members(pieces) == hashlib.sha256("\n".join(sorted(ids)).encode()).hexdigest()
+
+
+def test_a_selection_does_not_list_the_other_cohorts_tasks(backends):
+    store(backends, [reach(1), reach(2, task="another")])
+    board = Board(backends, PolicySource(""))
+    tasks, backends.tasks.all = board.cohorts()[COHORT], pytest.fail
+    assert board.view(COHORT, tasks).table["episode_id"].to_pylist() == ["reach-0001"]
 
 
 def test_a_reader_sees_a_whole_release_or_none_wherever_the_publisher_fails(tmp_path):
@@ -187,15 +202,15 @@ def test_dropping_an_episode_whose_video_is_lost_frees_its_cohort(backends, tmp_
 
 def test_a_rescore_during_selection_cannot_make_a_release_of_half_the_cohort(backends):
     store(backends, map(reach, range(20)))
-    scores, ids = backends.episodes.scores, [f"reach-{n:04}" for n in range(15)]
+    scores, ids = backends.tasks.scores, [f"reach-{n:04}" for n in range(15)]
 
     def rescored_meanwhile(*args):
-        del backends.episodes.scores
+        del backends.tasks.scores
         raw = packs.read(backends.store, [each.place for each in backends.episodes.find(ids).values()])
         backends.episodes.replace(*process(raw, backends.store, Scorer()))
         return scores(*args)
 
-    backends.episodes.scores = rescored_meanwhile
+    backends.tasks.scores = rescored_meanwhile
     assert "fleetsift rescore" in publisher(backends).publish(COHORT).held
 
 

@@ -5,6 +5,7 @@ from fleetsift_common.catalog.episodes import Episodes
 from fleetsift_common.catalog.erasures import Erasures
 from fleetsift_common.catalog.overrides import Overrides
 from fleetsift_common.catalog.releases import Releases
+from fleetsift_common.catalog.tasks import Tasks
 from fleetsift_common.catalog.tokens import Tokens
 from fleetsift_common.log import open_log
 from fleetsift_common.settings import Settings
@@ -20,6 +21,7 @@ class Backends:
         self.store = open_store(settings.bucket or settings.data_dir / "bucket", settings)
         self.database = Database(settings)
         self.episodes = Episodes(self.database)
+        self.tasks = Tasks(self.database)
         self.overrides = Overrides(self.database)
         self.releases = Releases(self.database)
         self.erasures = Erasures(self.database)

@@ -6,6 +6,7 @@ of the SHA-256 of its videos). fleetsift_common.data_files reads a data file.
 """
 
 import hashlib
+import io
 import json
 from collections.abc import Iterator
 from contextlib import suppress
@@ -83,6 +84,11 @@ def read_document(store: Store, key: str) -> dict[str, Any] | None:
         return None
 
 
+def read_documents(store: Store, prefix: str) -> dict[str, dict[str, Any]]:
+    """By key, in order."""
+    return {key: decode_document(store.get(key), key) for key in sorted(each.key for each in store.walk(prefix))}
+
+
 def folders(store: Store) -> list[Cohort]:
     """Every cohort that has anything under curated/, by the names of its folders."""
     tasks = store.folders(CURATED)
@@ -130,9 +136,9 @@ def verified(data: bytes, sha256: str, name: str) -> bytes:
 
 
 def encode_parquet(table: pa.Table, **options: Any) -> bytes:
-    sink = pa.BufferOutputStream()
+    sink = io.BytesIO()
     pq.write_table(table.replace_schema_metadata({"fleetsift_format": str(FORMAT)}), sink, **options)
-    return bytes(sink.getvalue())
+    return sink.getvalue()
 
 
 def decode_parquet(data: bytes, columns: list[str] | None = None) -> pa.Table:

@@ -51,8 +51,10 @@ def places(key: str, data: bytes) -> Iterator[Place]:
         yield place
 
 
-def blanked(data: bytes, erased: Iterable[Place]) -> bytes:
+def blanked(data: bytes, erased: Sequence[Place]) -> bytes:
     """The pack with zeros in place of some records. The others stay where they are."""
+    if not erased:
+        return data
     copy = bytearray(data)
     for place in erased:
         copy[place.offset : place.offset + place.length] = bytes(place.length)

@@ -11,6 +11,7 @@ from fleetsift_common.curated import encode_document
 from fleetsift_common.keys import CONFLICTS
 from fleetsift_common.scores import Scorer
 from fleetsift_curator.processing import process
+from fleetsift_curator.raw_media import unneeded
 from fleetsift_curator.tombstones import Sifted, sift
 
 
@@ -41,17 +42,13 @@ class Batch:
             sifted = sift(backends, tombstones, zip(pack.places, self._records, strict=True))
             done = self._progress = _Progress(tombstones, sifted, *process(sifted.kept, backends.store, self._scorer))
         if not done.written:
-            backends.store.put(
-                pack.key, packs.blanked(pack.data, done.sifted.erased) if done.sifted.erased else pack.data
-            )
+            backends.store.put(pack.key, packs.blanked(pack.data, done.sifted.erased))
             done.written = True
         new, quarantined = backends.episodes.add(done.scored, done.bad, tombstones)
         # Packs do not say which of two contents came first to the catalog, and a rebuild must choose the same.
         for conflict in quarantined[len(done.bad) :]:
             backends.store.put(f"{CONFLICTS}{conflict.id}.json", encode_document({"episode_id": conflict.episode_id}))
         backends.erasures.note(done.sifted.uploaders)
-        if done.sifted.media:
-            needed = done.sifted.kept_media | backends.episodes.media_keys()
-            for key in (key for key in done.sifted.media if key not in needed):
-                backends.store.delete(key)
+        for key in unneeded(backends, done.sifted.media, done.sifted.kept_media):
+            backends.store.delete(key)
         return new, quarantined

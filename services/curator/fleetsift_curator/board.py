@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift_common.backends import Backends
-from fleetsift_common.catalog.episodes import SCORE_PIECE_ROWS, Task
+from fleetsift_common.catalog.tasks import Task
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
-from fleetsift_common.scores import SCORE_SCHEMA
 from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.score_cache import ScoreCache, revision_of
 from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import Selection, select_cohort
@@ -66,24 +66,26 @@ class View:
     def summary(self) -> Summary:
         groups = self.table.group_by(["verdict", "reason"]).aggregate([([], "count_all")]).to_pylist()
         counts = Counter({(each["verdict"], each["reason"] or ""): each["count_all"] for each in groups})
+        accepted = self.table["episode_id"].filter(pc.equal(self.table["verdict"], "accepted"))
         mixed = "its episodes were scored under different methods or robot profiles; run `fleetsift rescore`"
-        return Summary(counts, members(self.accepted(["episode_id"])[0]), mixed if len(self.selections) > 1 else "")
+        return Summary(counts, members(accepted), mixed if len(self.selections) > 1 else "")
 
     def accepted(self, columns: Sequence[str]) -> pa.Table:
-        return self.table.select(columns).filter(pc.equal(self.table["verdict"], "accepted"))
+        """In the order of their ids."""
+        rows = pc.indices_nonzero(pc.equal(self.table["verdict"], "accepted"))
+        return self.table.select(columns).take(rows.take(pc.sort_indices(self.table["episode_id"].take(rows))))
 
 
 def members(ids: pa.ChunkedArray) -> str:
     """A hash of a set of episode ids."""
-    return hashlib.sha256("\n".join(ids.sort().to_pylist()).encode()).hexdigest()
+    as_one_list = pa.ListArray.from_arrays([0, len(ids)], ids.combine_chunks().sort())
+    return hashlib.sha256(pc.binary_join(as_one_list, "\n")[0].as_buffer()).hexdigest()
 
 
 @dataclass
 class _Entry:
+    scores: ScoreCache
     lock: threading.Lock = field(default_factory=threading.Lock)
-    scores: pa.Table = field(default_factory=SCORE_SCHEMA.empty_table)
-    loaded: tuple[frozenset[str], int] = (frozenset(), 0)
-    """The tasks that `scores` holds, and up to which revision."""
     basis: object = None
     """What `view` and `summary` were derived from."""
     view: View | None = None
@@ -102,7 +104,7 @@ class Board:
     def cohorts(self) -> dict[Cohort, list[Task]]:
         """Each cohort, sorted, with the task texts that the policy groups into it."""
         policy, grouped = self.policy.current(), defaultdict[Cohort, list[Task]](list)
-        for task in self._backends.episodes.tasks():
+        for task in self._backends.tasks.all():
             grouped[Cohort(policy.group(task.task), task.robot)].append(task)
         return dict(sorted(grouped.items()))
 
@@ -115,10 +117,12 @@ class Board:
         if recent and entry and time.monotonic() < entry.recent_until and (view := entry.view):
             return view
         tasks = tasks or self._tasks(cohort)
-        entry = self._entries.setdefault(cohort, _Entry())
+        entry = self._entries.setdefault(cohort, _Entry(ScoreCache(self._backends.tasks)))
         with entry.lock:
             entry.used_at, policy = time.monotonic(), self.policy.current()
-            view = (entry.basis == _basis(tasks, policy) and entry.view) or self._derive(entry, cohort, tasks, policy)
+            if entry.view and entry.basis == _basis(tasks, policy):
+                return entry.view
+            view = self._derive(entry, cohort, tasks, policy)
         self._evict()
         return view
 
@@ -134,35 +138,22 @@ class Board:
         return tasks
 
     def _derive(self, entry: _Entry, cohort: Cohort, tasks: Sequence[Task], policy: Policy) -> View:
-        if entry.view and _revision(tasks) < entry.loaded[1]:
+        if revision_of(tasks) < entry.scores.revision:
             tasks = self._tasks(cohort)  # the caller's list is older than what another has loaded
         entry.view = None  # a million verdicts take half a gigabyte
-        self._load(entry, tasks)
-        while not _only_added(entry.loaded, now := self._tasks(cohort)):  # rows were rewritten while we read them
-            self._load(entry, tasks := now)
-        started, large = time.monotonic(), len(entry.scores) > _LARGE_EPISODES
+        while not entry.scores.load(tasks):
+            tasks = self._tasks(cohort)
+        started, large = time.monotonic(), len(entry.scores.table) > _LARGE_EPISODES
+        if large:  # what the last verdicts and release freed is too scattered to be used again
+            pa.default_memory_pool().release_unused()
         overrides = self._overrides([task.id for task in tasks])
-        view = View(
-            cohort, policy, overrides, [select_cohort(part, policy, overrides) for part in _by_version(entry.scores)]
-        )
+        selections = [select_cohort(part, policy, overrides) for part in _by_version(entry.scores.table)]
+        view = View(cohort, policy, overrides, selections)
         entry.view, entry.summary = view, view.summary
         entry.basis = _basis(tasks, policy)
         took_s = time.monotonic() - started
         entry.recent_until = started + took_s / _BUSY_SHARE if large and took_s > _QUICK_S else 0.0
         return view
-
-    def _load(self, entry: _Entry, tasks: Sequence[Task]) -> None:
-        """Fetch only what was added, unless rows were changed or the policy has regrouped the tasks."""
-        ids, revision = frozenset(task.id for task in tasks), _revision(tasks)
-        had_ids, had_revision = entry.loaded
-        if not _only_added(entry.loaded, tasks):
-            entry.scores, entry.loaded = SCORE_SCHEMA.empty_table(), (frozenset(), 0)
-            had_ids, had_revision = entry.loaded
-        added = [
-            *self._backends.episodes.scores(sorted(had_ids), had_revision, revision),
-            *self._backends.episodes.scores(sorted(ids - had_ids), 0, revision),
-        ]
-        entry.scores, entry.loaded = _tidied(pa.concat_tables([entry.scores, *added])), (ids, revision)
 
     def _overrides(self, task_ids: Sequence[str]) -> dict[str, Override]:
         latest = {each.episode_id: each for each in self._backends.overrides.of_tasks(task_ids)}
@@ -175,30 +166,15 @@ class Board:
     def _evict(self) -> None:
         held = 0
         for index, entry in enumerate(sorted(self._entries.copy().values(), key=lambda each: -each.used_at)):
-            held += entry.scores.num_rows
+            held += len(entry.scores.table)
             if index and held > _CACHED_EPISODES and entry.lock.acquire(blocking=False):
-                entry.scores, entry.loaded, entry.view = SCORE_SCHEMA.empty_table(), (frozenset(), 0), None
+                entry.scores.clear()
+                entry.view = None
                 entry.lock.release()
 
 
-def _tidied(scores: pa.Table) -> pa.Table:
-    """Joins the small pieces that additions leave, without copying the bulk."""
-    starts = range(0, len(scores) or 1, SCORE_PIECE_ROWS)
-    return pa.concat_tables([scores.slice(start, SCORE_PIECE_ROWS).combine_chunks() for start in starts])
-
-
-def _revision(tasks: Sequence[Task]) -> int:
-    return max(task.revision for task in tasks)
-
-
-def _only_added(loaded: tuple[frozenset[str], int], tasks: Sequence[Task]) -> bool:
-    ids, revision = loaded
-    unchanged = {task.id for task in tasks if task.rewritten <= revision}
-    return ids <= unchanged and revision <= _revision(tasks)
-
-
 def _basis(tasks: Sequence[Task], policy: Policy) -> object:
-    return _revision(tasks), frozenset(task.id for task in tasks), policy
+    return revision_of(tasks), frozenset(task.id for task in tasks), policy
 
 
 def _by_version(scores: pa.Table) -> list[pa.Table]:

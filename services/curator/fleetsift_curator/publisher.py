@@ -92,14 +92,17 @@ class Publisher:
             view = self._board.view(cohort, tasks)
             if (held := self._board.policy.fault or view.summary.held) or not is_out_of_date(latest, view.summary):
                 return held
-            if info := self._plan(view, latest.info if latest else None):
-                self.finish(info)
+            planned = view.accepted(_MANIFEST_COLUMNS)
+            info = self._describe(view, planned["episode_id"], latest.info if latest else None)
+            if self._releases.plan(info, view.summary.members, _encode(planned)):
+                if not self._carry_out(info, planned):
+                    self.finish(info)
                 return ""
 
-    def _plan(self, view: View, previous: ReleaseInfo | None) -> ReleaseInfo | None:
-        manifest, summary = view.accepted(_MANIFEST_COLUMNS).sort_by("episode_id"), view.summary
+    def _describe(self, view: View, ids: pa.ChunkedArray, previous: ReleaseInfo | None) -> ReleaseInfo:
+        summary = view.summary
         had = self._ids(previous)
-        stayed = pc.sum(pc.is_in(manifest["episode_id"], had)).as_py() or 0
+        stayed = pc.sum(pc.is_in(ids, had)).as_py() or 0
         counts = {verdict: summary.total(verdict) for verdict in ("accepted", "rejected", "invalid")}
         info = ReleaseInfo(
             task=view.cohort.task,
@@ -109,14 +112,14 @@ class Publisher:
             policy=view.policy.describe(view.cohort.task),
             score_version=view.table["score_version"][0].as_py(),
             fleetsift_version=version("fleetsift"),
-            counts=counts | {"added": len(manifest) - stayed, "removed": len(had) - stayed},
+            counts=counts | {"added": len(ids) - stayed, "removed": len(had) - stayed},
             reasons=summary.reasons(),
         )
         if (newest := next(curated.releases(self._store, view.cohort), None)) and newest.number >= info.number:
             raise FleetsiftError(
                 f"the bucket has a release {newest.number} that the catalog lacks; run `fleetsift rebuild`"
             )
-        return info if self._releases.plan(info, summary.members, curated.encode_parquet(manifest)) else None
+        return info
 
     def _ids(self, release: ReleaseInfo | None) -> pa.Array:
         try:
@@ -128,37 +131,48 @@ class Publisher:
 
     def finish(self, info: ReleaseInfo) -> None:
         """Take a release that is in the catalog through its remaining steps."""
-        cohort = info.cohort
         state, document, manifest = self._releases.content(info)
-        if state == PLANNED:
-            self._seal(ReleaseInfo.decode(document), curated.decode_parquet(manifest))
-            state, document, manifest = self._releases.content(info)
         if state == SEALED:
-            self._store.put(cohort.manifest(info.number), manifest)
-            self._store.put(cohort.release(info.number), document)
-            self._store.put(cohort.latest, curated.encode_document({"release": info.number}))
-            if self._releases.mark_published(info := ReleaseInfo.decode(document)):
-                metrics.RELEASES.inc()
-                log.info("released", extra={"cohort": str(cohort), "release": info.number, **info.counts})
+            self._write(ReleaseInfo.decode(document), document, manifest)
+        elif state == PLANNED and not self._carry_out(ReleaseInfo.decode(document), curated.decode_parquet(manifest)):
+            self.finish(info)
 
-    def _seal(self, info: ReleaseInfo, planned: pa.Table) -> None:
+    def _carry_out(self, info: ReleaseInfo, planned: pa.Table) -> bool:
+        """False if another publisher has sealed it first. Then its bytes count, not ours."""
         try:
-            manifest = self._place(info.cohort, planned)
+            manifest = _encode(self._place(info.cohort, planned))
         except Unavailable:
             raise
         except FleetsiftError:
             self._releases.abandon(info)  # so that dropping the episode to blame mends it
             raise
-        self._releases.seal(info, curated.encode_parquet(manifest, compression="zstd"))
+        if sealed := self._releases.seal(info, manifest):
+            self._write(sealed, sealed.encode(), manifest)
+        return sealed is not None
 
     def _place(self, cohort: Cohort, planned: pa.Table) -> pa.Table:
         """Write the data of the episodes that have none yet, and add to the manifest where each one lies."""
         ids, placed = planned["episode_id"], self._releases.placements(cohort)
-        if new := ids.filter(pc.invert(pc.is_in(ids, placed["episode_id"]))).to_pylist():
+        rows = pc.index_in(ids, placed["episode_id"])
+        if new := ids.filter(rows.is_null()).to_pylist():
             place(self._backends, cohort, new)
             placed = self._releases.placements(cohort)
-        placed = placed.take(pc.index_in(ids, placed["episode_id"]))
-        media = pc.if_else(
-            pc.equal(placed["media"], ""), pa.scalar([], pa.list_(pa.string())), pc.split_pattern(placed["media"], " ")
-        )
-        return planned.append_column("data_file", placed["data_file"]).append_column("media", media)
+            rows = pc.index_in(ids, placed["episode_id"])
+        for name in ("data_file", "media"):
+            planned = planned.append_column(name, placed[name].take(rows))
+        return planned
+
+    def _write(self, info: ReleaseInfo, document: bytes, manifest: bytes) -> None:
+        cohort = info.cohort
+        self._store.put(cohort.manifest(info.number), manifest)
+        self._store.put(cohort.release(info.number), document)
+        self._store.put(cohort.latest, curated.encode_document({"release": info.number}))
+        if self._releases.mark_published(info):
+            metrics.RELEASES.inc()
+            log.info("released", extra={"cohort": str(cohort), "release": info.number, **info.counts})
+
+
+def _encode(manifest: pa.Table) -> bytes:
+    """Only labels repeat enough to be worth a dictionary."""
+    labels = [each.name for each in manifest.schema if each.type == pa.string() and each.name != "episode_id"]
+    return curated.encode_parquet(manifest, compression="zstd", use_dictionary=labels)

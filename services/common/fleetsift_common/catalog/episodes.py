@@ -1,26 +1,23 @@
 """Episodes and quarantined records in the catalog: where at-least-once delivery comes to have its effect once."""
 
-import hashlib
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.json
 import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database, chunks
-from fleetsift_common.catalog.schema import clock, episodes, quarantine, tasks, tombstones
+from fleetsift_common.catalog.schema import episodes, quarantine, tasks, tombstones
+from fleetsift_common.catalog.tasks import Task as Task
+from fleetsift_common.catalog.tasks import advance, drop_if_empty, note_additions, remove
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.keys import raw_media
 from fleetsift_common.packs import Place
-from fleetsift_common.scores import SCORE_SCHEMA, Problem
+from fleetsift_common.scores import Problem
 
-SCORE_PIECE_ROWS = 20_000
 _JSON = json.JSONEncoder(separators=(",", ":"), allow_nan=False, default=datetime.isoformat)
-_SCORE_ROWS = pyarrow.json.ParseOptions(explicit_schema=SCORE_SCHEMA, unexpected_field_behavior="ignore")
 
 
 @dataclass(slots=True)
@@ -59,16 +56,6 @@ class Stored:
     robot: str
     place: Place
     problems: list[Problem]
-
-
-@dataclass(frozen=True, slots=True)
-class Task:
-    id: str
-    task: str
-    robot: str
-    created_at: datetime
-    revision: int
-    rewritten: int
 
 
 class Episodes:
@@ -117,12 +104,8 @@ class Episodes:
     def _insert(self, connection: sa.Connection, new: Sequence[Scored], revision: int) -> None:
         if not new:
             return
-        ids = {names: _task_id(*names) for names in {(each.row["task"], each.row["robot"]) for each in new}}
-        shared = {"created_at": datetime.now(UTC), "revision": revision, "rewritten": revision}
-        connection.execute(
-            self._database.insert(tasks).on_conflict_do_update(index_elements=["id"], set_={"revision": revision}),
-            [{"id": task_id, "task": task, "robot": robot, **shared} for (task, robot), task_id in ids.items()],
-        )
+        names = {(each.row["task"], each.row["robot"]) for each in new}
+        ids = note_additions(self._database, connection, names, revision)
         for some in chunks([each.digest for each in new]):  # such as one that came again, now with its video
             connection.execute(sa.delete(quarantine).where(quarantine.c.id.in_(some)))
         rows = [_episode_row(each, ids[each.row["task"], each.row["robot"]], revision) for each in new]
@@ -155,29 +138,12 @@ class Episodes:
         with self._database.reading() as connection:
             return list(connection.scalars(query.order_by(*place_columns(episodes))))
 
-    def media_keys(self) -> set[str]:
-        """Every raw media file that some episode needs."""
+    def media_keys(self) -> Iterator[str]:
+        """The raw media files that episodes need."""
         query = sa.select(episodes.c.uploader, episodes.c.media).where(episodes.c.media != "")
         with self._database.reading() as connection:
             rows = connection.execution_options(yield_per=20_000).execute(query)
-            return {raw_media(uploader, sha256) for uploader, media in rows for sha256 in media.split()}
-
-    def tasks(self) -> list[Task]:
-        with self._database.reading() as connection:
-            return [Task(**row._mapping) for row in connection.execute(sa.select(tasks))]
-
-    def scores(self, task_ids: Sequence[str], after: int, until: int) -> Iterator[pa.Table]:
-        """The score rows added by the revisions in (after, until], in pieces."""
-        query = sa.select(episodes.c.scores).where(episodes.c.revision > after, episodes.c.revision <= until)
-        with self._database.reading() as connection:
-            for some in chunks(task_ids):
-                result = connection.execution_options(yield_per=SCORE_PIECE_ROWS).execute(
-                    query.where(episodes.c.task_id.in_(some))
-                )
-                for lines in result.scalars().partitions():
-                    # In Arrow's own memory: its threads abort the process if they free Python's during exit.
-                    text = pa.BufferReader(pa.scalar("\n".join(lines), pa.large_string()).as_buffer())
-                    yield pyarrow.json.read_json(text, parse_options=_SCORE_ROWS).combine_chunks()
+            yield from (raw_media(uploader, sha256) for uploader, media in rows for sha256 in media.split())
 
     def quarantined(self, ids: Collection[str] | None = None) -> list[Quarantined]:
         """All that is in quarantine, oldest first, or those of at most 1,000 ids."""
@@ -205,30 +171,6 @@ class Episodes:
             return connection.scalar(sa.select(sa.func.count()).select_from(quarantine)) or 0
 
 
-def advance(connection: sa.Connection) -> int:
-    """Take the next revision. Other writers wait here until this transaction ends."""
-    statement = sa.update(clock).values(revision=clock.c.revision + 1).returning(clock.c.revision)
-    return int(connection.execute(statement).scalar_one())
-
-
-def remove(connection: sa.Connection, ids: Sequence[str], revision: int) -> list[str]:
-    """Delete episodes, and return the tasks that they were in."""
-    deleting = sa.delete(episodes).returning(episodes.c.task_id)
-    touched = list(
-        {each for some in chunks(ids) for each in connection.scalars(deleting.where(episodes.c.id.in_(some)))}
-    )
-    for some in chunks(touched):
-        connection.execute(sa.update(tasks).where(tasks.c.id.in_(some)).values(revision=revision, rewritten=revision))
-    return touched
-
-
-def drop_if_empty(connection: sa.Connection, task_ids: Sequence[str]) -> None:
-    for some in chunks(task_ids):
-        connection.execute(
-            sa.delete(tasks).where(tasks.c.id.in_(some), ~sa.exists().where(episodes.c.task_id == tasks.c.id))
-        )
-
-
 def read_tombstones(connection: sa.Connection) -> dict[str, datetime]:
     return {row.operator_sha256: row.at for row in connection.execute(sa.select(tombstones))}
 
@@ -242,10 +184,6 @@ def _digests(connection: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
     return {
         row.id: row.digest for some in chunks(ids) for row in connection.execute(query.where(episodes.c.id.in_(some)))
     }
-
-
-def _task_id(task: str, robot: str) -> str:
-    return hashlib.sha256(f"{task}\0{robot}".encode()).hexdigest()[:32]
 
 
 def _place_row(place: Place) -> dict[str, Any]:

@@ -6,8 +6,9 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database, chunks
-from fleetsift_common.catalog.episodes import advance, drop_if_empty, read_tombstones, remove
+from fleetsift_common.catalog.episodes import read_tombstones
 from fleetsift_common.catalog.schema import episodes, erased, overrides, tombstones
+from fleetsift_common.catalog.tasks import advance, drop_if_empty, remove
 
 
 class Erasures:

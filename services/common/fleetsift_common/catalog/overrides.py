@@ -7,8 +7,8 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database, chunks
-from fleetsift_common.catalog.episodes import advance
 from fleetsift_common.catalog.schema import episodes, overrides, tasks
+from fleetsift_common.catalog.tasks import advance
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database, chunks
@@ -20,7 +21,7 @@ from fleetsift_common.keys import Cohort
 PLANNED, SEALED, PUBLISHED = "planned", "sealed", "published"
 WITHDRAWN = ""
 """The `members` of a withdrawn release. It matches no accepted set, so the release is superseded."""
-PLACEMENTS = pa.schema([("episode_id", pa.string()), ("data_file", pa.string()), ("media", pa.string())])
+_PLACEMENTS = pa.schema([("episode_id", pa.string()), ("data_file", pa.string()), ("media", pa.list_(pa.string()))])
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +55,10 @@ class Releases:
         with self._database.writing() as connection:
             return connection.scalar(statement.on_conflict_do_nothing().returning(releases.c.number)) is not None
 
-    def seal(self, planned: ReleaseInfo, manifest: bytes) -> None:
+    def seal(self, planned: ReleaseInfo, manifest: bytes) -> ReleaseInfo | None:
+        """None if another publisher already has."""
         info = replace(planned, manifest_sha256=hashlib.sha256(manifest).hexdigest())
-        self._step(planned, PLANNED, state=SEALED, info=info.encode(), manifest=manifest)
+        return info if self._step(planned, PLANNED, state=SEALED, info=info.encode(), manifest=manifest) else None
 
     def abandon(self, planned: ReleaseInfo) -> None:
         """Give up a plan that cannot be carried out. No reader has seen it, so its number is used again."""
@@ -120,13 +122,19 @@ class Releases:
             connection.execute(self._database.insert(placements).on_conflict_do_nothing(), rows)
 
     def placements(self, cohort: Cohort) -> pa.Table:
-        query = sa.select(*(placements.c[name] for name in PLACEMENTS.names)).where(
-            placements.c.cohort == cohort.prefix
-        )
+        """`episode_id`, `data_file` and a list of `media`."""
+        # A row for each file, which Arrow splits: a row for each episode costs ten times as much.
+        entries = sa.func.aggregate_strings(placements.c.episode_id + " " + placements.c.media, ",")
+        query = sa.select(placements.c.data_file, entries).where(placements.c.cohort == cohort.prefix)
         with self._database.reading() as connection:
-            pieces = connection.execution_options(yield_per=50_000).execute(query).partitions()
-            batches = [pa.record_batch(list(zip(*rows, strict=True)), schema=PLACEMENTS) for rows in pieces]
-        return pa.Table.from_batches(batches, PLACEMENTS)
+            rows = connection.execute(query.group_by(placements.c.data_file)).all()
+        files, joined = (pa.array([row[column] for row in rows], pa.large_string()) for column in (0, 1))
+        by_file = pc.split_pattern(joined, ",")
+        words = pc.ascii_split_whitespace(pc.ascii_rtrim_whitespace(by_file.flatten()))
+        return pa.table(
+            [pc.list_element(words, 0), files.take(pc.list_parent_indices(by_file)), pc.list_slice(words, 1)],
+            schema=_PLACEMENTS,
+        )
 
     def _step(self, release: ReleaseInfo, expected: str, /, **values: object) -> bool:
         statement = sa.update(releases).where(*_exactly(release, expected)).values(**values)

@@ -16,9 +16,9 @@ from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
 from fleetsift_common.store import Store
+from fleetsift_curator.raw_media import unneeded
 from fleetsift_curator.tombstones import Sifted, hash_name, sift
 from fleetsift_curator.upkeep import LOCK
-from fleetsift_curator.upkeep.rebuild import documents
 
 _LOG_WAIT_S = 30.0
 _REASON = "episodes in it or beside it in a data file were erased on request"
@@ -136,21 +136,23 @@ def _erase_raw(backends: Backends) -> set[str]:
         if sifted.erased:
             found[key] = replace(sifted, kept=[], kept_media=set())
     quarantined = {each.place: each.id for each in backends.episodes.quarantined()}
-    for key, sifted in found.items():
+    for sifted in found.values():
         backends.erasures.note(sifted.uploaders)
         backends.episodes.release_from_quarantine([quarantined[each] for each in sifted.erased if each in quarantined])
-        for media in (media for media in sifted.media if media not in needed):
-            store.delete(media)
+    for key in unneeded(backends, (key for sifted in found.values() for key in sifted.media), needed):
+        store.delete(key)
+    for key, sifted in found.items():
         store.put(key, packs.blanked(store.get(key), sifted.erased))
     return {episode_id for sifted in found.values() for _, episode_id in sifted.uploaders}
 
 
 def _erase_overrides(backends: Backends) -> None:
     """Their notes may speak of the person."""
-    episode_ids = {key: document["episode_id"] for key, document in documents(backends.store, keys.OVERRIDES).items()}
-    erased = backends.erasures.uploaders(list(episode_ids.values())).keys() - backends.episodes.find(
-        list(episode_ids.values())
-    )
+    episode_ids = {
+        key: document["episode_id"] for key, document in curated.read_documents(backends.store, keys.OVERRIDES).items()
+    }
+    ids = list(episode_ids.values())
+    erased = backends.erasures.uploaders(ids).keys() - backends.episodes.find(ids)
     for key, episode_id in episode_ids.items():
         if episode_id in erased:
             backends.store.delete(key)

@@ -1,6 +1,6 @@
 """Finds and removes old releases and objects that nothing refers to. It never touches a raw pack."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +13,7 @@ from fleetsift_common.claims import GRACE, delete_unless_claimed, is_older
 from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.keys import Cohort
 from fleetsift_common.store import Entry, Store
+from fleetsift_curator.raw_media import unneeded
 from fleetsift_curator.upkeep import LOCK
 from fleetsift_curator.upkeep.tags import tags
 
@@ -117,7 +118,7 @@ def _remove_objects(backends: Backends, cohort: Cohort, found: list[Entry]) -> l
     names = {entry.key.removeprefix(cohort.prefix).removeprefix("media/") for entry in dead}
     # Placements go first, or a later release would refer to what is deleted here.
     placed = (row for batch in backends.releases.placements(cohort).to_batches() for row in batch.to_pylist())
-    lost = [row["episode_id"] for row in placed if not names.isdisjoint([row["data_file"], *row["media"].split()])]
+    lost = [row["episode_id"] for row in placed if not names.isdisjoint([row["data_file"], *row["media"]])]
     backends.releases.unplace(cohort, lost)
     for entry in dead:
         backends.store.delete(entry.key)
@@ -127,17 +128,18 @@ def _remove_objects(backends: Backends, cohort: Cohort, found: list[Entry]) -> l
 def _find_raw_garbage(backends: Backends, garbage: Garbage, log_wait_s: float) -> None:
     store = backends.store
     old = {prefix: [each for each in store.walk(prefix) if is_older(each, GRACE)] for prefix in _RAW}
-    needed = backends.episodes.media_keys() if old[keys.MEDIA] else set()
-    candidates = {entry.key: entry for entry in old.pop(keys.MEDIA) if entry.key not in needed}
+    media = {entry.key: entry for entry in old.pop(keys.MEDIA)}
     garbage.leftovers = [entry for entries in old.values() for entry in entries]
-    if not candidates:
+    if not (candidates := unneeded(backends, media)):
         return
     if waiting := backends.log.wait_for_workers(log_wait_s):
         garbage.skipped.append(f"raw media: {waiting} records in the log may need them; is a curator running?")
         return
-    # The packs decide, not the catalog: they also hold what is quarantined, and what a lost catalog lacks.
+    garbage.media = [media[key] for key in unneeded(backends, candidates, _named_in_packs(store))]
+
+
+def _named_in_packs(store: Store) -> Iterator[str]:
+    """The packs also hold what a catalog that was lost or restored lacks."""
     for key, data in packs.walk(store):
         for _, record in packs.records(key, data):
-            for media in records.media_keys(*records.glimpse(record, store)):
-                candidates.pop(media, None)
-    garbage.media = list(candidates.values())
+            yield from records.media_keys(*records.glimpse(record, store))

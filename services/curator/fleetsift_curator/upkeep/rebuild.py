@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
 
 from fleetsift_common import curated, keys, packs
 from fleetsift_common.backends import Backends
@@ -12,7 +11,6 @@ from fleetsift_common.catalog.overrides import Decision
 from fleetsift_common.catalog.releases import WITHDRAWN
 from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.scores import Scorer
-from fleetsift_common.store import Store
 from fleetsift_curator.board import members
 from fleetsift_curator.processing import process
 from fleetsift_curator.tombstones import sift
@@ -28,7 +26,7 @@ def rebuild(backends: Backends, scorer: Scorer) -> Iterator[str]:
         backends.episodes.release_from_quarantine([each.id for each in backends.episodes.quarantined()])
         _restore_tombstones(backends)
         yield from _restore_episodes(backends, scorer)
-        for document in documents(backends.store, keys.OVERRIDES).values():
+        for document in curated.read_documents(backends.store, keys.OVERRIDES).values():
             fields = {name: document[name] for name in ("id", "episode_id", "decision", "note", "author")}
             backends.overrides.add(Decision(**fields, at=datetime.fromisoformat(document["at"])))
         # Last, since until then the curators see releases that the catalog lacks, and publish nothing on half the data.
@@ -38,15 +36,8 @@ def rebuild(backends: Backends, scorer: Scorer) -> Iterator[str]:
                     _restore_release(backends, info)
 
 
-def documents(store: Store, prefix: str) -> dict[str, dict[str, Any]]:
-    """By key, in order."""
-    return {
-        key: curated.decode_document(store.get(key), key) for key in sorted(each.key for each in store.walk(prefix))
-    }
-
-
 def _restore_tombstones(backends: Backends) -> None:
-    for document in documents(backends.store, keys.TOMBSTONES).values():
+    for document in curated.read_documents(backends.store, keys.TOMBSTONES).values():
         backends.erasures.set_tombstone(document["operator_sha256"], datetime.fromisoformat(document["at"]))
         backends.erasures.note({(document["operator_sha256"], key): by for key, by in document["episodes"].items()})
         backends.erasures.remove_episodes(list(document["episodes"]))  # from a catalog restored from a back-up

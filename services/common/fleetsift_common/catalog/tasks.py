@@ -1,0 +1,89 @@
+"""Tasks and their revisions, by which a reader of scores fetches only what has changed."""
+
+import hashlib
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import pyarrow as pa
+import pyarrow.json
+import sqlalchemy as sa
+
+from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.schema import clock, episodes, tasks
+from fleetsift_common.scores import SCORE_SCHEMA
+
+SCORE_PIECE_ROWS = 20_000
+_SCORE_ROWS = pyarrow.json.ParseOptions(explicit_schema=SCORE_SCHEMA, unexpected_field_behavior="ignore")
+
+
+@dataclass(frozen=True, slots=True)
+class Task:
+    id: str
+    task: str
+    robot: str
+    created_at: datetime
+    revision: int
+    rewritten: int
+
+
+class Tasks:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[Task]:
+        with self._database.reading() as connection:
+            return [Task(*row) for row in connection.execute(sa.select(tasks))]
+
+    def find(self, ids: Sequence[str]) -> list[Task]:
+        with self._database.reading() as connection:
+            found = (connection.execute(sa.select(tasks).where(tasks.c.id.in_(some))) for some in chunks(ids))
+            return [Task(*row) for rows in found for row in rows]
+
+    def scores(self, ids: Sequence[str], after: int, until: int) -> Iterator[pa.Table]:
+        """The score rows added by the revisions in (after, until], in pieces."""
+        query = sa.select(episodes.c.scores).where(episodes.c.revision > after, episodes.c.revision <= until)
+        with self._database.reading() as connection:
+            connection.execution_options(yield_per=SCORE_PIECE_ROWS)
+            for some in chunks(ids):
+                for lines in connection.scalars(query.where(episodes.c.task_id.in_(some))).partitions():
+                    # In Arrow's own memory: its threads abort the process if they free Python's during exit.
+                    text = pa.BufferReader(pa.scalar("\n".join(lines), pa.large_string()).as_buffer())
+                    yield pyarrow.json.read_json(text, parse_options=_SCORE_ROWS).combine_chunks()
+
+
+def advance(connection: sa.Connection) -> int:
+    """Take the next revision. Other writers wait here until this transaction ends."""
+    statement = sa.update(clock).values(revision=clock.c.revision + 1).returning(clock.c.revision)
+    return int(connection.execute(statement).scalar_one())
+
+
+def note_additions(
+    database: Database, connection: sa.Connection, names: Collection[tuple[str, str]], revision: int
+) -> dict[tuple[str, str], str]:
+    """Record that this revision adds episodes to each (task, robot). Returns their ids."""
+    ids = {(task, robot): hashlib.sha256(f"{task}\0{robot}".encode()).hexdigest()[:32] for task, robot in names}
+    shared = {"created_at": datetime.now(UTC), "revision": revision, "rewritten": revision}
+    connection.execute(
+        database.insert(tasks).on_conflict_do_update(index_elements=["id"], set_={"revision": revision}),
+        [{"id": task_id, "task": task, "robot": robot, **shared} for (task, robot), task_id in ids.items()],
+    )
+    return ids
+
+
+def remove(connection: sa.Connection, ids: Sequence[str], revision: int) -> list[str]:
+    """Delete episodes, and return the tasks that they were in."""
+    deleting = sa.delete(episodes).returning(episodes.c.task_id)
+    touched = list(
+        {each for some in chunks(ids) for each in connection.scalars(deleting.where(episodes.c.id.in_(some)))}
+    )
+    for some in chunks(touched):
+        connection.execute(sa.update(tasks).where(tasks.c.id.in_(some)).values(revision=revision, rewritten=revision))
+    return touched
+
+
+def drop_if_empty(connection: sa.Connection, task_ids: Sequence[str]) -> None:
+    for some in chunks(task_ids):
+        connection.execute(
+            sa.delete(tasks).where(tasks.c.id.in_(some), ~sa.exists().where(episodes.c.task_id == tasks.c.id))
+        )
