@@ -93,6 +93,11 @@ def test_a_bad_argument_is_named(options):
         simulate_fleet(**options)
 
 
+def test_a_task_too_long_for_a_folders_name_stays_in_the_files(fleetsift, tmp_path):
+    fleetsift("simulate", "--out", tmp_path, "--episodes", 1, "--task", "é" * 100)
+    assert [read_episode(path).task for path in tmp_path.rglob("*.parquet")] == ["é" * 100]
+
+
 def test_the_command_writes_labelled_folders(fleetsift, tmp_path):
     fleetsift("simulate", "--out", tmp_path, "--episodes", 14, "--defects", 0.9, "--task", "../up")
     files = sorted(tmp_path.glob("task=*/robot=panda/operator=sim-operator-0?/*.parquet"), key=lambda path: path.name)

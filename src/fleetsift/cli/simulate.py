@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
-from urllib.parse import quote
 
 import typer
 
@@ -14,7 +12,6 @@ from fleetsift.cli.terminal import plain, progress
 from fleetsift_client.errors import FleetsiftError
 
 if TYPE_CHECKING:
-    from fleetsift_client.episode import Episode
     from fleetsift_client.gateway import Remote
 
 
@@ -54,13 +51,8 @@ def command(
     if remote:
         send(fleet, remote, wait=wait)
     elif out:
-        _write(progress(fleet, "Simulating", episodes), out)
+        from fleetsift.datasets.parquet import write_parquet
+
+        for episode in progress(fleet, "Simulating", episodes):
+            write_parquet(episode, out, ("task", "robot", "operator"))
         print(plain(f"Wrote {episodes} simulated episodes to {out}"))
-
-
-def _write(episodes: Iterable[Episode], folder: Path) -> None:
-    from fleetsift.formats.episode_table import write_episode
-
-    for episode in episodes:
-        labels = (f"{label}={quote(getattr(episode, label), safe=' ')}" for label in ("task", "robot", "operator"))
-        write_episode(episode, folder.joinpath(*labels, f"{episode.id}.parquet"))

@@ -10,8 +10,8 @@ from fleetsift_common.keys import escape
 _LONGEST_FOLDER = 200
 
 
-def write_parquet(episode: Episode, root: Path) -> None:
+def write_parquet(episode: Episode, root: Path, by: tuple[str, ...] = ("task", "operator")) -> None:
     """The folders are Hive partitions. The file holds the labels too, so one that is too long is left out here."""
-    labels = (f"{key}={quote(value, safe='')}" for key in ("task", "operator") if (value := getattr(episode, key)))
+    labels = (f"{key}={quote(value, safe='')}" for key in by if (value := getattr(episode, key)))
     folders = (label for label in labels if len(label) <= _LONGEST_FOLDER)
     write_episode(episode, root.joinpath(*folders, f"{escape(episode.id)}.parquet"))

@@ -19,25 +19,27 @@ from fleetsift_scorer.profiles import Profiles
 
 _MIXED_SKILLS = (0.95, 0.15, 0.85, 0.55, 0.9, 0.05)
 _EVEN_SKILL = 0.7
-_FIRST_START = datetime(2026, 1, 5, 9, tzinfo=UTC)
 _TURN = timedelta(seconds=30)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _Fleet:
+    """Its repr seeds the run and names the episodes, so any change here changes every simulated figure."""
+
     count: int
     robot: str
     task: str
     operators: int
     skills: tuple[float, ...]
-    practice: float
+    practice: float = 0.3
+    """The share of their clumsiness that operators lose by their last episode."""
     tremor: float | None
     variants: int
     defects: float
     rate_hz: float
     frames: int | None
     seed: int
-    start: datetime
+    start: datetime = datetime(2026, 1, 5, 9, tzinfo=UTC)
 
 
 def simulate_fleet(
@@ -47,20 +49,17 @@ def simulate_fleet(
     task: str = "simulated-reach",
     operators: int = 6,
     skill: str | float = "mixed",
-    practice: float = 0.3,
     tremor: float | None = None,
     variants: int = 3,
     defects: float = 0.05,
     rate_hz: float = 30.0,
     frames: int | None = None,
     seed: int = 0,
-    start: datetime = _FIRST_START,
 ) -> Iterator[Episode]:
     """`count` made-up episodes with joints, effort and actions. The same arguments give the same episodes and ids,
     and any other arguments give others.
 
     skill: "mixed", "even", or everyone's skill from 0 to 1.
-    practice: the share of their clumsiness that operators lose by their last episode.
     tremor: the share of episodes with a tremor. None: it comes with low skill.
     defects: the share of episodes that get one of DEFECTS, each kind in turn.
     frames: the number of samples in every episode. None: each takes as long as its operator needs, from about 4 s.
@@ -68,8 +67,19 @@ def simulate_fleet(
     profiles = Profiles()
     if (profile := profiles.find(robot)) is None:
         raise FleetsiftError(f"robot: {robot!r} is not one of {', '.join(profiles.names())}")
-    shares = (_skills(skill), float(practice), tremor, variants, float(defects))
-    fleet = _Fleet(count, profile.name, task, operators, *shares, float(rate_hz), frames, seed, start)
+    fleet = _Fleet(
+        count=count,
+        robot=profile.name,
+        task=task,
+        operators=operators,
+        skills=_skills(skill),
+        tremor=tremor,
+        variants=variants,
+        defects=float(defects),
+        rate_hz=float(rate_hz),
+        frames=frames,
+        seed=seed,
+    )
     _check(fleet)
     return _episodes(fleet, make_scene(profile, task, variants))
 
@@ -89,7 +99,6 @@ def _check(fleet: _Fleet) -> None:
         ("count", fleet.count, 0, 100_000_000),
         ("operators", fleet.operators, 1, 1_000_000),
         ("skill", fleet.skills[0], 0, 1),
-        ("practice", fleet.practice, 0, 1),
         ("tremor", fleet.tremor, 0, 1),
         ("variants", fleet.variants, 1, 10_000),
         ("defects", fleet.defects, 0, 1),
