@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fleetsift.formats.delimited import parse_instants, read_delimited
+from fleetsift.formats.delimited import read_delimited
+from fleetsift.formats.instants import parse_instants
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import SCORE_SCHEMA
 from fleetsift_common.spreadsheet import unescape, unescape_column, write_csv
@@ -89,7 +90,7 @@ def _typed(path: Path, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     kind = _TYPES.get(name, column.type)
     try:
         if name == "started_at":
-            return _instants(column)
+            return parse_instants(column)
         if column.type in (pa.string(), pa.large_string()) and name in _TYPES and name not in _TEXT:
             column = _plain_words(column)
         elif kind == pa.bool_() and column.type != kind:
@@ -98,16 +99,6 @@ def _typed(path: Path, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:
     except (FleetsiftError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise FleetsiftError(f"{path}: column {name}: {error}") from error
     return column.fill_null("") if name in _TEXT else column
-
-
-def _instants(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Arrow reads our own spelling a hundred times faster than the reader of every spelling does."""
-    if (
-        column.type == pa.string()
-        and pc.all(pc.match_substring_regex(column, r"^(\d{4}-\d\d-\d\d [\d:.]{15}Z)?$")).as_py()
-    ):
-        return pc.if_else(pc.equal(column, ""), None, column).cast(_TYPES["started_at"])
-    return parse_instants(column)
 
 
 def _plain_words(column: pa.ChunkedArray) -> pa.ChunkedArray:

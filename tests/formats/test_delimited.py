@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetsift.formats.delimited import parse_instants, read_delimited
+from fleetsift.formats.delimited import read_delimited
+from fleetsift.formats.instants import parse_instants
 from fleetsift_client.errors import FleetsiftError
 
 CLEAN = "id,x,y,ok\n007,0.5,1200.25,true\n008,-0.25,3,false\n"
@@ -30,6 +31,11 @@ SAVED = {
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "empty rows": CLEAN.replace("true\n", "true\n\n   \n,,,\n") + ",,,\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator on the header alone": CLEAN.replace("ok\n", "ok,\n"),
+    "trailing separator on the rows alone": CLEAN.replace("e\n", "e,\n"),
+    "spaces and decimal commas": CLEAN.replace(",", " ").replace(".", ","),
+    "space before quotation marks": CLEAN.replace("1200.25", ' "1,200.25"'),
+    "title with an inch mark": '5" gripper\n' + CLEAN.replace("x", '"x"'),
     "totals": CLEAN + "Total,0.25,1203.25,\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "booleans": CLEAN.replace("true", "tRUE"),
@@ -68,6 +74,9 @@ def test_floats_are_exact(tmp_path_factory, values, decimal_comma):
         ("a;b\n1,5;2\n2.5;3\n", "'1,5'"),
         ("a,b,c\n1,2,3\n1,2\n1,2,3\n", "line 3 has 2 values"),
         ("a,b,c\n1,2,3\n1,2,3,4\n1,2,3\n", "line 3 has 4 values"),
+        ("a,b\n1,2,\n1,2,3\n1,2,\n", "line 3 has 3 values"),
+        ('a,b\n1,x\n2,"y\n3,z\n', "line 3: a quotation mark is left open"),
+        ('a,b,c\n1,x,1\n2,"y,2\n3,z,3', "line 3: a quotation mark is left open"),
         ("0.5,1.5\n2,3\n", "no header"),
         ("a,b,a\n1,2,3\n", "2 columns named 'a'"),
         ("a,b\n1,2\n".encode("utf-16"), "not UTF-8"),
@@ -116,3 +125,17 @@ def test_the_end_of_a_long_untidy_file_may_differ_from_its_head(tmp_path, last, 
     table = read_delimited(tmp_path / "long.csv")
     assert table["x"].to_pylist() == [row + 0.5 for row in range(100)] + [value]
     assert table.field("x").metadata == {b"unit": b"mm"}
+
+
+def test_a_row_of_missing_readings_is_not_an_empty_row(tmp_path):
+    assert read(tmp_path, "a,b\n1,2\nnan,NA\n,\n3,4\n")["a"].to_pylist() == [1, None, 3]
+
+
+def test_a_last_row_that_was_cut_off_is_kept(tmp_path):
+    assert read(tmp_path, 'a,b,c\n1,"x",2\n3,"y').to_pydict() == {"a": [1, 3], "b": ["x", "y"], "c": [2, None]}
+
+
+@pytest.mark.parametrize("separator", [";", "; "])
+def test_numbers_stay_numbers_when_most_are_missing(tmp_path, separator):
+    table = read(tmp_path, "a;b;c\n0,5;n/a;nan\n1,5;n/a;nan\n2,5;4,25;nan\n".replace(";", separator))
+    assert table.to_pydict() == {"a": [0.5, 1.5, 2.5], "b": [None, None, 4.25], "c": [None] * 3}

@@ -1,6 +1,7 @@
 """Dates and times as people and tools write them."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -25,7 +26,10 @@ def parse_instants(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         column = column.combine_chunks()
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type) or pa.types.is_null(column.type):
         return pc.cast(column, _INSTANT, safe=False)
-    texts = [(text or "").strip() for text in column.cast(pa.string()).to_pylist()]
+    column = column.cast(pa.string())
+    with suppress(pa.ArrowInvalid):  # Arrow reads ISO 8601 with a zone, as we write it, a hundred times faster.
+        return pc.if_else(pc.equal(column, ""), None, column).cast(_INSTANT)
+    texts = [(text or "").strip() for text in column.to_pylist()]
     day_first = _day_first(texts)
     return pa.array([_instant(text, day_first) if text else None for text in texts], _INSTANT)
 

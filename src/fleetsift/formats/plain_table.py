@@ -16,10 +16,10 @@ from fleetsift.formats.columns import (
     split_unit,
     unit_named,
 )
+from fleetsift.formats.delimited.spelling import is_number
 from fleetsift.formats.options import PER_SECOND
 from fleetsift.formats.other_columns import other_series
 from fleetsift.formats.recording import Context, with_others
-from fleetsift.formats.tidy_csv import is_number
 from fleetsift.formats.tracks import Track, main_rows, sampled
 from fleetsift_client import limits
 from fleetsift_client.episode import (
