@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from fleetsift.batching import batches
 from fleetsift_api.v1 import curator_pb2
 from fleetsift_client import codec
 from fleetsift_client.backoff import delays
@@ -32,6 +33,9 @@ class _Parcel:
     data: bytes
     videos: list[Video]
 
+    def share_of_batch(self) -> float:
+        return max(1 / _BATCH_EPISODES, len(self.data) / _BATCH_BYTES, len(self.videos) / _BATCH_VIDEOS)
+
 
 class Push:
     """One run of uploads. An episode that is refused is reported through `note`, and the rest go on."""
@@ -48,7 +52,7 @@ class Push:
         """Send in batches, reading the next while one is under way."""
         with ThreadPoolExecutor(1) as sender:
             sending: Future[None] | None = None
-            for batch in _batches(self._parcels(episodes)):
+            for batch in batches(self._parcels(episodes), _Parcel.share_of_batch):
                 if sending:
                     sending.result()
                 sending = sender.submit(self._send_batch, batch)
@@ -157,16 +161,3 @@ class Push:
     def _fail(self, name: str, cause: object) -> None:
         self.failed += 1
         self._note(f"{name}: {cause}")
-
-
-def _batches(parcels: Iterable[_Parcel]) -> Iterator[list[_Parcel]]:
-    batch: list[_Parcel] = []
-    size = videos = 0
-    for parcel in parcels:
-        batch.append(parcel)
-        size, videos = size + len(parcel.data), videos + len(parcel.videos)
-        if len(batch) >= _BATCH_EPISODES or size >= _BATCH_BYTES or videos >= _BATCH_VIDEOS:
-            yield batch
-            batch, size, videos = [], 0, 0
-    if batch:
-        yield batch

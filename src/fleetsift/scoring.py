@@ -2,11 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import pyarrow as pa
 
+from fleetsift.batching import batches
 from fleetsift_client.episode import Episode
 from fleetsift_common.scores import SCORE_SCHEMA, score_row, score_table
 from fleetsift_scorer.profiles import Profiles
@@ -27,7 +28,7 @@ def score_episodes(episodes: Iterable[Episode], profiles: Profiles, raw: bool = 
     tables = [SCORE_SCHEMA.empty_table()]
     pending: deque[Future[pa.Table]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        for batch in _batches(episodes):
+        for batch in batches(episodes, _share_of_batch):
             pending.append(pool.submit(score, batch))
             if len(pending) > workers + 1:
                 tables.append(pending.popleft().result())
@@ -35,13 +36,5 @@ def score_episodes(episodes: Iterable[Episode], profiles: Profiles, raw: bool = 
     return pa.concat_tables(tables).combine_chunks()
 
 
-def _batches(episodes: Iterable[Episode]) -> Iterator[list[Episode]]:
-    batch, size = [], 0
-    for episode in episodes:
-        batch.append(episode)
-        size += sum(series.values.nbytes for series in episode.series.values())
-        if len(batch) == _BATCH_EPISODES or size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _share_of_batch(episode: Episode) -> float:
+    return max(1 / _BATCH_EPISODES, sum(series.values.nbytes for series in episode.series.values()) / _BATCH_BYTES)

@@ -1,7 +1,6 @@
 """Score and verdict tables as files: .csv or .parquet."""
 
 import re
-import uuid
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fleetsift.formats.delimited import read_delimited
+from fleetsift.formats.disk import open_parquet, replacing
 from fleetsift.formats.instants import parse_instants
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import SCORE_SCHEMA
@@ -19,6 +19,7 @@ from fleetsift_curator.selection.schema import VERDICT_SCHEMA
 _TYPES = {field.name: field.type for field in (*SCORE_SCHEMA, *VERDICT_SCHEMA)}
 _TEXT = [name for name, kind in _TYPES.items() if kind == pa.string()]
 _SPELT_AS_TEXT = [name.replace("_", mark) for name in (*_TEXT, "started_at") for mark in "_ -"]
+_CODE = r"^0\d|^\d{19,}$"
 _YES_OR_NO = {"yes": "true", "no": "false", "y": "true", "n": "false"}
 _NO_VALUE = pa.array(["", "na", "n/a", "#n/a", "nan", "null", "none", "-"])
 
@@ -48,18 +49,13 @@ def write_table(table: pa.Table, path: Path | str) -> None:
     path = Path(path)
     check_table_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with draft.open("wb") as file:
-            (write_csv if path.suffix.lower() == ".csv" else pq.write_table)(table, file)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        (write_csv if path.suffix.lower() == ".csv" else pq.write_table)(table, file)
 
 
 def _read_parquet(path: Path) -> pa.Table:
     try:
-        with pq.ParquetFile(path) as file:
+        with open_parquet(path) as file:
             return file.read()
     except (pa.ArrowException, OSError) as error:
         raise FleetsiftError(f"{path}: {error}") from error
@@ -67,18 +63,17 @@ def _read_parquet(path: Path) -> pa.Table:
 
 def _read_csv(path: Path) -> pa.Table:
     table = read_delimited(path, text_columns=_SPELT_AS_TEXT)
-    if codes := _numeric_codes(path, table):
-        table = read_delimited(path, text_columns=[*_SPELT_AS_TEXT, *codes])
-    cells = [unescape_column(column) if column.type == pa.string() else column for column in table.columns]
-    return pa.table(cells, list(map(unescape, table.column_names)))
+    columns = dict(zip(table.column_names, table.columns, strict=True)) | _numeric_codes(path, table)
+    cells = [unescape_column(column) if column.type == pa.string() else column for column in columns.values()]
+    return pa.table(cells, list(map(unescape, columns)))
 
 
-def _numeric_codes(path: Path, table: pa.Table) -> list[str]:
-    """A user's own columns whose digits would not survive as numbers, such as badge 007 or a long serial number."""
+def _numeric_codes(path: Path, table: pa.Table) -> dict[str, pa.ChunkedArray]:
+    """As text, a user's own columns whose digits would not survive as numbers, such as badge 007 or a serial number."""
     numeric = (field.name for field in table.schema if field.type in (pa.int64(), pa.float64()))
     own = [name for name in numeric if _usual_name(name) not in _TYPES]
-    texts = read_delimited(path, text_columns=[*_SPELT_AS_TEXT, *own]) if own else table
-    return [name for name in own if pc.any(pc.match_substring_regex(texts[name], r"^0\d|^\d{19,}$")).as_py()]
+    texts = read_delimited(path, text_columns=table.column_names) if own else table
+    return {name: texts[name] for name in own if pc.any(pc.match_substring_regex(texts[name], _CODE)).as_py()}
 
 
 def _usual_name(name: str) -> str:

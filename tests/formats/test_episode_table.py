@@ -69,3 +69,10 @@ def test_any_bits_survive(tmp_path_factory, dtype, shape, samples, data):
     path = tmp_path_factory.mktemp("bits") / "one.parquet"
     write_episode(episode, path)
     assert encode(read_episode(path)) == encode(episode)
+
+
+def test_a_write_that_fails_leaves_no_draft(tmp_path):
+    (tmp_path / "one.parquet").mkdir()
+    with pytest.raises(IsADirectoryError):
+        write_episode(Episode("one", np.zeros(2), {}), tmp_path / "one.parquet")
+    assert [path.name for path in tmp_path.iterdir()] == ["one.parquet"]

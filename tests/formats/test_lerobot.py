@@ -231,3 +231,10 @@ def test_an_old_version_and_a_lone_data_file_are_named(read, dataset):
     root = dataset(info={"codebase_version": "v1.6"})
     assert "'v1.6'" in read(root).error
     assert "folder that holds meta/info.json" in read(root / "data").error
+
+
+def test_a_file_with_other_columns_than_the_rest_keeps_them(read, dataset):
+    root = dataset("v2.1")
+    path = root / "data/chunk-000/episode_000001.parquet"
+    pq.write_table(pq.read_table(path).append_column("force", [np.ones(7)]), path)
+    assert ["force" in episode.series for episode in read(root).episodes] == [False, True, False]

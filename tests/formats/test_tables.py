@@ -201,3 +201,20 @@ def test_a_franka_log_gives_its_torques(read, tmp_path, reach, names):
 def test_rows_that_did_not_split_into_numbers_are_named_as_such(read, tmp_path):
     (tmp_path / "a.csv").write_text('"timestamp actual_q_0"\n"0.5 -1.25"\n"0.6 -1.35"\n')
     assert "no column holds numbers; the first is 'timestamp actual_q_0'" in read(tmp_path).error
+
+
+def test_episodes_whose_rows_are_interleaved_keep_their_own_rows_and_text(read, table):
+    columns = {"demo": ["b", "a"] * 20, "time": TIME, **XYZ, "phase": ["é", "grasp", "", "lift"] * 10}
+    first, second = read(table(columns)).episodes
+    assert (first.source[-6:], second.source[-6:]) == ("demo=b", "demo=a")
+    assert np.array_equal(second.time, TIME[1::2])
+    assert first.series["phase"].values.tolist() == ["é".encode(), b""] * 10
+
+
+@pytest.mark.parametrize("name", ["caf\udce9.parquet", "~/a.parquet", "run:1.parquet"])
+def test_a_parquet_file_may_have_any_name(read, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~").mkdir()
+    with (tmp_path / name).open("wb") as file:
+        pq.write_table(pa.table({"time": TIME, **XYZ}), file)
+    assert np.array_equal(read(name).one.time, TIME)

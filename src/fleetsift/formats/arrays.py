@@ -50,8 +50,8 @@ def to_arrow(values: Array) -> pa.Array:
 
 def is_numeric(column: Column) -> bool:
     kind = column.type
-    return any(
-        test(kind) for test in (pa.types.is_floating, pa.types.is_integer, pa.types.is_null, pa.types.is_decimal)
+    return bool(
+        pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_null(kind) or pa.types.is_decimal(kind)
     )
 
 
@@ -75,6 +75,8 @@ def _from_lists(column: pa.Array) -> Array:
 
 
 def _as_text(column: Column) -> Array:
+    if column.type in (pa.string(), pa.large_string()):
+        return np.array(column.cast(pa.large_binary()).fill_null(b"").to_numpy(zero_copy_only=False), dtype=np.bytes_)
     return np.array([_as_bytes(value) for value in column.to_pylist()], dtype=np.bytes_)
 
 

@@ -18,6 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fleetsift.formats.arrays import to_arrow, to_numpy
+from fleetsift.formats.disk import open_parquet, replacing
 from fleetsift_client.episode import (
     EFFORT,
     JOINTS,
@@ -58,15 +59,14 @@ def write_episode(episode: Episode, path: Path) -> None:
         },
     }
     table = pa.table(columns.by_name, metadata={METADATA_KEY: json.dumps(description)})
-    partial = path.with_name(f".{path.name}.partial")
-    # A dictionary would merge NaNs that differ in their bits.
-    pq.write_table(table, partial, use_dictionary=False, compression="zstd")
-    partial.replace(path)
+    with replacing(path) as file:
+        # A dictionary would merge NaNs that differ in their bits.
+        pq.write_table(table, file, use_dictionary=False, compression="zstd")
 
 
 def read_episode(path: Path) -> Episode:
     """The episode that `write_episode` wrote."""
-    with pq.ParquetFile(path) as file:
+    with open_parquet(path) as file:
         return from_table(file.read(), path.parent)
 
 

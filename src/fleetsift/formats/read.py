@@ -9,7 +9,7 @@ from pathlib import Path
 from fleetsift.formats.calibration import load_calibration, motors_of
 from fleetsift.formats.dataset_units import DatasetUnits, declare
 from fleetsift.formats.options import ReadOptions
-from fleetsift.formats.recording import Context, NoVideo, Recording, describe
+from fleetsift.formats.recording import Context, NoVideo, Recording, describe, set_labels
 from fleetsift.formats.robots import Robots
 from fleetsift.formats.sources import Source, datasets, find_sources
 from fleetsift_client.episode import JOINTS, POSITION, Episode
@@ -17,8 +17,6 @@ from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import validate
 
 __all__ = ["NoEpisodes", "ReadOptions", "Reader"]
-
-_LABELS = ("task", "robot", "operator", "robot_id", "variant")
 
 
 class NoEpisodes(FleetsiftError):
@@ -70,7 +68,7 @@ class Reader:
     def refuse_to_overwrite(self, out: Path) -> None:
         """Raise if `out` is one of the inputs or a file of one. Scores from an earlier run may be replaced."""
         if out.is_file() and any(source.holds(out) for source in self.sources):
-            from fleetsift.formats.table_file import holds_scores
+            from fleetsift.formats.table import holds_scores
 
             if not holds_scores(out):
                 raise FleetsiftError(f"{out} is one of the inputs; write to another file")
@@ -84,7 +82,7 @@ class Reader:
 
     def _read(self, source: Source, note: Callable[[str], None]) -> Iterator[Recording]:
         chosen = {"robot": self._robots.chosen, "task": self.options.task, "operator": self.options.operator}
-        labels = source.labels() | {key: value for key, value in chosen.items() if value}
+        labels = source.labels | {key: value for key, value in chosen.items() if value}
         context = Context(self.options, self._robots, labels.get("robot", ""), source.named, note, self._fail)
         with context.part(str(source.path)):
             for recording in import_module(f"fleetsift.formats.{source.format}").read(source.path, context):
@@ -97,7 +95,7 @@ class Reader:
 
     def _complete(self, recording: Recording, labels: dict[str, str], context: Context) -> None:
         episode, options = recording.episode, self.options
-        _label(episode, labels)
+        set_labels(episode, labels)
         joints = episode.series.get(JOINTS)
         names = joints.names if joints else ()
         profile = self._robots.profile(episode.robot, names)
@@ -153,11 +151,3 @@ class Reader:
         if message not in self._said:
             self._said.add(message)
             self.errors.append(message)
-
-
-def _label(episode: Episode, labels: dict[str, str]) -> None:
-    for key, value in labels.items():
-        if key in _LABELS:
-            setattr(episode, key, value)
-        else:
-            episode.tags[key] = value

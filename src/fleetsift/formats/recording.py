@@ -14,6 +14,7 @@ from fleetsift.formats.robots import Robots
 from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Calibration, Episode, Series, Video
 from fleetsift_client.errors import FleetsiftError
 
+LABELS = ("task", "robot", "operator", "robot_id", "variant")
 RESERVED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 Camera = Callable[[Path], Video]
 """Makes one episode's video, at the given path unless a file of just that episode exists. Raises FileNotFoundError if
@@ -73,6 +74,15 @@ class Context:
         # The libraries raise anything from KeyError to struct.error on a damaged file.
         except Exception as error:
             self.fail(describe(source, error))
+
+
+def set_labels(episode: Episode, labels: dict[str, str]) -> None:
+    """Those that an episode has no field for become tags."""
+    for key, value in labels.items():
+        if key in LABELS:
+            setattr(episode, key, value)
+        else:
+            episode.tags[key] = value
 
 
 def with_others(known: dict[str, Series], others: dict[str, Series]) -> dict[str, Series]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 _FORMATS = {
-    **dict.fromkeys((".csv", ".tsv", ".parquet", ".pq"), "table_file"),
+    **dict.fromkeys((".csv", ".tsv", ".parquet", ".pq"), "table"),
     **dict.fromkeys((".hdf5", ".h5"), "hdf5"),
     **dict.fromkeys((".bag", ".db3", ".mcap"), "ros"),
 }
@@ -26,12 +26,10 @@ class Source:
     format: str
     """The module in this package that reads it."""
     named: bool
-
-    def labels(self) -> dict[str, str]:
-        """From `key=value` folders at any level. The nearest wins."""
-        path = _absolute(self.path)
-        found = map(_LABEL.fullmatch, path.parts if path.is_dir() else path.parts[:-1])
-        return {label[1].lower(): unquote(label[2]) for label in found if label}
+    labels: dict[str, str]
+    """From `key=value` folders at any level. The nearest wins."""
+    home: Path
+    """A LeRobot dataset itself, or else the nearest folder above that is not a label."""
 
     def holds(self, file: Path) -> bool:
         if self.path.is_dir():
@@ -41,13 +39,13 @@ class Source:
 
 def find_sources(paths: Iterable[Path], fail: Callable[[str], None]) -> list[Source]:
     """Each source once, in natural order below each path."""
-    sources: dict[Path, Source] = {}
+    sources: dict[str, Source] = {}
     for path in paths:
         found = list(_walk(path, True, frozenset(), fail)) if path.is_dir() else list(_named_file(path, fail))
         if path.is_dir() and not found:
             fail(f"{path}: holds no {_KINDS} recordings")
         for source in found:
-            sources.setdefault(_absolute(source.path), source)
+            sources.setdefault(os.path.normpath(source.path.absolute()), source)
     return list(sources.values())
 
 
@@ -56,7 +54,7 @@ def datasets(sources: list[Source]) -> dict[Path, list[Source]]:
 
     Numbered folders of one recording each, such as run_1/ and run_2/, are one dataset.
     """
-    homes = [source.path if source.format == "lerobot" else _unlabelled(source.path.parent) for source in sources]
+    homes = [source.home for source in sources]
     sizes = Counter(homes)
     families = Counter(_numbered_family(home) for home in homes if sizes[home] == 1)
     grouped: dict[Path, list[Source]] = {}
@@ -81,7 +79,7 @@ def _named_file(path: Path, fail: Callable[[str], None]) -> Iterator[Source]:
     if not path.exists():
         fail(f"{path}: no such file or folder")
     elif suffix in _FORMATS or suffix in _TABLES_WHEN_NAMED:
-        yield Source(path, _FORMATS.get(suffix, "table_file"), named=True)
+        yield Source(path, _FORMATS.get(suffix, "table"), True, _labels(path.parent), _unlabelled(path.parent))
     else:
         fail(f"{path}: its name is not that of a {_KINDS} file ({', '.join(_FORMATS)})")
 
@@ -92,8 +90,9 @@ def _walk(folder: Path, named: bool, above: frozenset[Path], fail: Callable[[str
     except OSError as error:
         fail(f"{folder}: {error.strerror}")
         return
+    labels, home = _labels(folder), _unlabelled(folder)
     if whole := _folder_format(folder, {entry.name for entry in entries}):
-        yield Source(folder, whole, named)
+        yield Source(folder, whole, named, labels, folder if whole == "lerobot" else _unlabelled(folder.parent))
         return
     above |= {folder.resolve()}
     for entry in (entry for entry in entries if not entry.name.startswith(".")):
@@ -102,7 +101,7 @@ def _walk(folder: Path, named: bool, above: frozenset[Path], fail: Callable[[str
             if path.resolve() not in above:
                 yield from _walk(path, False, above, fail)
         elif kind := _FORMATS.get(path.suffix.lower()):
-            yield Source(path, kind, named=False)
+            yield Source(path, kind, False, labels, home)
 
 
 def _folder_format(folder: Path, names: set[str]) -> str | None:
@@ -111,6 +110,11 @@ def _folder_format(folder: Path, names: set[str]) -> str | None:
     if "metadata.yaml" in names and any(name.removesuffix(".zstd").endswith((".db3", ".mcap")) for name in names):
         return "ros"
     return None
+
+
+def _labels(folder: Path) -> dict[str, str]:
+    found = map(_LABEL.fullmatch, _absolute(folder).parts)
+    return {label[1].lower(): unquote(label[2]) for label in found if label}
 
 
 def _unlabelled(folder: Path) -> Path:

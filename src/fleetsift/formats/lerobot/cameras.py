@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-import pyarrow.parquet as pq
-
 from fleetsift.formats import video
+from fleetsift.formats.disk import open_parquet
 from fleetsift.formats.lerobot.meta import Meta, Row
 from fleetsift_client.episode import Array, Video
 from fleetsift_client.errors import FleetsiftError
@@ -55,7 +54,7 @@ def _end(meta: Meta, key: str, row: Row, start: float, frames: int) -> float:
 
 
 def _cells(path: Path, key: str, rows: range) -> Iterator[Row]:
-    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+    with open_parquet(path) as file:
         first = 0
         for group in range(file.num_row_groups):
             count = file.metadata.row_group(group).num_rows

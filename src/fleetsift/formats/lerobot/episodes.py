@@ -45,6 +45,7 @@ class _Dataset:
     def __init__(self, meta: Meta, context: Context) -> None:
         self.meta, self._context = meta, context
         self.unread = set(meta.episodes)
+        self._by_shapes: dict[Hashable, Features] = {}
         self._videos, self._images = meta.keys("video"), meta.keys("image")
         self._robot = "" if meta.info.get("robot_type") in (None, "unknown") else str(meta.info["robot_type"])
         self._tags = {f"lerobot.{key}": str(meta.info[key]) for key in ("fps", "robot_type") if meta.info.get(key)}
@@ -57,7 +58,7 @@ class _Dataset:
         for frames in read_frames(
             path, [*self._videos, *self._images, "index", "frame_index"], self._index_in_name(path)
         ):
-            features = features or Features(self.meta, frames.columns, self._context)
+            features = features or self._features(frames.columns)
             source = f"{self.meta.root}#episode_{frames.episode_index:06d}"
             self.unread.discard(frames.episode_index)
             try:
@@ -69,6 +70,12 @@ class _Dataset:
                 cameras = self._cameras(path, frames.rows, row, episode.time)
                 index, structure = str(frames.episode_index), _structure(episode, features)
                 yield Recording(episode, path.name, index, cameras, servos=self._servos, structure=structure)
+
+    def _features(self, columns: dict[str, Array]) -> Features:
+        shapes = tuple((key, values.dtype.char, values.shape[1:]) for key, values in columns.items())
+        if shapes not in self._by_shapes:
+            self._by_shapes[shapes] = Features(self.meta, columns, self._context)
+        return self._by_shapes[shapes]
 
     def _index_in_name(self, path: Path) -> int | None:
         found = None if self.meta.shares_files else re.search(r"\d+$", path.stem)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from typing import Any
 
-from fleetsift.formats.columns import unit_named
+from fleetsift.formats.headings import unit_named
 from fleetsift.formats.lerobot.meta import Meta
 from fleetsift.formats.recording import RESERVED, Context, unnamed_joints
 from fleetsift_client.episode import (

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from fleetsift.formats.arrays import as_series_values
+from fleetsift.formats.disk import open_parquet
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
 
@@ -34,7 +35,7 @@ def read_frames(path: Path, skip: Collection[str], episode_index: int | None) ->
 
 
 def _runs(path: Path, skip: Collection[str], episode_index: int | None) -> Iterator[Frames]:
-    with pq.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+    with open_parquet(path) as file:
         keys = [key for key in file.schema_arrow.names if key not in skip]
         if episode_index is None and "episode_index" not in keys:
             raise FleetsiftError("it has no column episode_index")

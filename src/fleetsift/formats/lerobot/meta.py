@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
+from fleetsift.formats.disk import open_parquet
 from fleetsift.formats.instants import parse_instants
 from fleetsift_client.errors import FleetsiftError
 
@@ -73,7 +73,7 @@ def _json_rows(path: Path) -> Iterator[Row]:
 
 def _table_rows(path: Path) -> list[Row]:
     try:
-        with pq.ParquetFile(path) as file:
+        with open_parquet(path) as file:
             # Per-episode statistics are most of the file.
             wanted = [name for name in file.schema_arrow.names if not name.startswith(("stats/", "meta/", "data/"))]
             return list(file.read(wanted).to_pylist())

@@ -5,21 +5,22 @@ from functools import lru_cache
 import numpy as np
 import pyarrow as pa
 
-from fleetsift.formats import clock, ros_tables
+from fleetsift.formats import clock
 from fleetsift.formats.arrays import is_numeric, to_numpy
-from fleetsift.formats.columns import (
+from fleetsift.formats.delimited.spelling import is_number
+from fleetsift.formats.headings import split_unit, unit_named
+from fleetsift.formats.options import PER_SECOND
+from fleetsift.formats.recording import LABELS, Context, set_labels, with_others
+from fleetsift.formats.table import ros_exports
+from fleetsift.formats.table.columns import (
     Layout,
+    columns_in,
     family,
     find_layout,
     find_seconds_and_nanoseconds,
     find_time,
-    split_unit,
-    unit_named,
 )
-from fleetsift.formats.delimited.spelling import is_number
-from fleetsift.formats.options import PER_SECOND
-from fleetsift.formats.other_columns import other_series
-from fleetsift.formats.recording import Context, with_others
+from fleetsift.formats.table.other_columns import other_series
 from fleetsift.formats.tracks import Track, main_rows, sampled
 from fleetsift_client import limits
 from fleetsift_client.episode import (
@@ -35,24 +36,18 @@ from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import check_count
 from fleetsift_scorer.matching import is_gripper
 
-LABEL_COLUMNS = ("task", "robot", "robot_id", "operator", "variant")
 _JOINT_LISTS = ("joints", "q", "qpos", "joint_pos", "joint_position", "joint_positions")
 _RTDE_UNITS = {"actual_q": "rad", "actual_tcp_pose": "m"}
 _UNITS = {JOINTS: JOINT_UNITS, POSITION: POSITION_UNITS}
 
 Columns = dict[str, pa.ChunkedArray]
 
-# The files of a dataset share their header, and making sense of a header costs more than reading a small file.
-_layout = lru_cache(64)(find_layout)
-_time_column = lru_cache(64)(find_time)
-_stamp_columns = lru_cache(64)(find_seconds_and_nanoseconds)
-
 
 def to_episode(table: pa.Table, source: str, context: Context) -> Episode:
     check_count("columns", table.num_columns, limits.COLUMN_NAMES)
     table = _with_joint_lists_spread(table)
-    if sparse := ros_tables.is_ros_table(table):
-        table = ros_tables.as_plain(table, context.options.topics)
+    if rows_are_messages := ros_exports.is_ros_table(table):
+        table = ros_exports.as_plain(table, context.options.topics)
     columns = dict(zip(table.column_names, table.columns, strict=True))
     labels, success = _take_labels(columns), _success(columns)
     if not any(map(_holds_numbers, columns.values())):
@@ -62,16 +57,17 @@ def to_episode(table: pa.Table, source: str, context: Context) -> Episode:
         )
     time = _take_time(columns, table, context)
     numeric = tuple(name for name, column in columns.items() if _holds_numbers(column))
-    layout = _layout(numeric, context.robots, context.robot or labels.get("robot", ""))
-    readings = {name: columns.pop(name) for name in layout.used()}
-    own_time, series = _merged(readings, layout, time) if sparse else (time, _stacked(readings, layout))
-    own_time = own_time if sparse else clock.resolved(own_time, context)
+    layout = find_layout(numeric, context.robots, context.robot or labels.get("robot", ""))
+    readings = {name: columns.pop(name) for name in columns_in(layout)}
+    others = other_series(columns, time if rows_are_messages else None)
+    if rows_are_messages:
+        time, series = _merged(readings, layout, time)
+    else:
+        series, time = _stacked(readings, layout), clock.resolved(time, context)
     for kind in _UNITS.keys() & series.keys():
-        series[kind].unit = _declared_unit(table, list(layout.series[kind].values()), kind, context)
-    series = with_others(series, other_series(columns, time if sparse else None))
-    episode = Episode("", own_time, series, source, started_at=clock.started_at(own_time), success=success)
-    for key, value in labels.items():
-        setattr(episode, key, value)
+        series[kind].unit = _declared_unit(table, list(layout[kind].values()), kind, context)
+    episode = Episode("", time, with_others(series, others), source, started_at=clock.started_at(time), success=success)
+    set_labels(episode, labels)
     return episode
 
 
@@ -88,8 +84,8 @@ def _with_joint_lists_spread(table: pa.Table) -> pa.Table:
 def _take_labels(columns: Columns) -> dict[str, str]:
     """From columns such as `operator` that hold one value throughout."""
     labels = {}
-    for name in [name for name in columns if name.lower() in LABEL_COLUMNS]:
-        values = {str(value) for value in columns[name].to_pylist() if value not in (None, "")}
+    for name in [name for name in columns if name.lower() in LABELS]:
+        values = {str(value) for value in _distinct(columns[name]) if value not in (None, "")}
         if len(values) == 1:
             labels[name.lower()] = values.pop()
             del columns[name]
@@ -97,15 +93,19 @@ def _take_labels(columns: Columns) -> dict[str, str]:
 
 
 def _success(columns: Columns) -> bool | None:
-    flags = [flag for name in columns if name.lower() == "success" for flag in columns[name].to_pylist()]
+    flags = [flag for name in columns if name.lower() == "success" for flag in _distinct(columns[name])]
     return 1 in flags if 0 in flags or 1 in flags else None
 
 
+def _distinct(column: pa.ChunkedArray) -> list[object]:
+    return list((column if pa.types.is_nested(column.type) else column.unique()).to_pylist())
+
+
 def _take_time(columns: Columns, table: pa.Table, context: Context) -> Array:
-    if pair := _stamp_columns(tuple(columns)):
+    if pair := find_seconds_and_nanoseconds(tuple(columns)):
         seconds, nanoseconds = (_numbers(columns.pop(name), name) for name in pair)
         return seconds + nanoseconds / 1e9
-    name = _time_column(tuple(columns))
+    name = find_time(tuple(columns))
     if name is None:
         return clock.at_rate(len(table), context)
     column = columns.pop(name)
@@ -120,7 +120,7 @@ def _take_time(columns: Columns, table: pa.Table, context: Context) -> Array:
 def _stacked(readings: Columns, layout: Layout) -> dict[str, Series]:
     return {
         kind: Series(np.stack([_numbers(readings[name], name) for name in names.values()], axis=1), tuple(names))
-        for kind, names in layout.series.items()
+        for kind, names in layout.items()
     }
 
 
@@ -128,10 +128,10 @@ def _merged(readings: Columns, layout: Layout, time: Array) -> tuple[Array, dict
     """For a table in which an empty cell means that the row is another topic's."""
     filled = {name: np.flatnonzero(to_numpy(column.is_valid())) for name, column in readings.items()}
     tracks = {name: Track(rows, _numbers(readings[name], name)[rows]) for name, rows in filled.items()}
-    rows = main_rows(tracks[name] for name in (layout.series.get(JOINTS) or layout.series[POSITION]).values())
+    rows = main_rows(tracks[name] for name in (layout.get(JOINTS) or layout[POSITION]).values())
     return time[rows], {
         kind: Series(sampled((tracks[name] for name in names.values()), time, rows), tuple(names))
-        for kind, names in layout.series.items()
+        for kind, names in layout.items()
     }
 
 

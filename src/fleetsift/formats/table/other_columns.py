@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from fleetsift.formats.arrays import as_series_values, is_numeric, to_numpy
-from fleetsift.formats.columns import family
 from fleetsift.formats.sources import natural
+from fleetsift.formats.table.columns import family
 from fleetsift_client import limits
 from fleetsift_client.episode import Array, Series
 

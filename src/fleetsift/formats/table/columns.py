@@ -3,25 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from functools import lru_cache
 
+from fleetsift.formats.headings import split_unit
 from fleetsift.formats.robots import Robots
 from fleetsift.formats.sources import natural
 from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_scorer.matching import is_gripper
 
-_UNIT_WORDS = {
-    "s": "s|secs?|seconds",
-    "ms": "ms|msecs?|millis|milliseconds",
-    "us": "[uµμ]s|usecs?|micros|microseconds",
-    "ns": "ns|nsecs?|nanos|nanoseconds",
-    "rad": "rad|radians?",
-    "deg": "deg|degrees?|°",
-    "m": "m|met(?:er|re)s",
-    "mm": "mm|millimet(?:er|re)s",
-}
-_WITH_UNIT = re.compile(rf"(.+?)(?: *[\[(]([^\d\])]+)[\])]|[_ ]({'|'.join(_UNIT_WORDS.values())}))", re.IGNORECASE)
 _TIMES = (
     "time",
     "time[_ ]?stamp",
@@ -55,25 +45,11 @@ _BOOKKEEPING = re.compile(
     r"|(column|unnamed:) \d+|__index_level_\d__"
 )
 
+Layout = dict[str, dict[str, str]]
+"""The columns of each series, by the name that the series gives them."""
 
-@dataclass(slots=True)
-class Layout:
-    """The columns of each series, by the name that the series gives them."""
-
-    series: dict[str, dict[str, str]] = field(default_factory=dict)
-
-    def used(self) -> set[str]:
-        return {column for columns in self.series.values() for column in columns.values()}
-
-
-def split_unit(column: str) -> tuple[str, str]:
-    """The name and the unit of a heading such as "x (mm)" or "time_ns"."""
-    found = _WITH_UNIT.fullmatch(column)
-    return (found[1], unit_named(found[2] or found[3])) if found else (column, "")
-
-
-def unit_named(word: str) -> str:
-    return next((unit for unit, words in _UNIT_WORDS.items() if re.fullmatch(words, word.lower())), word)
+# The files of a dataset share their header, and making sense of a header costs more than reading a small file.
+_once_per_header = lru_cache(64)
 
 
 def family(column: str) -> str | None:
@@ -82,14 +58,16 @@ def family(column: str) -> str | None:
     return found[1] if found else None
 
 
-def find_time(columns: Sequence[str]) -> str | None:
+@_once_per_header
+def find_time(columns: tuple[str, ...]) -> str | None:
     for pattern in (*_TIMES, _OTHER_TIME):
         if found := [column for column in columns if re.fullmatch(pattern, _key(column))]:
             return min(found)
     return None
 
 
-def find_seconds_and_nanoseconds(columns: Sequence[str]) -> tuple[str, str] | None:
+@_once_per_header
+def find_seconds_and_nanoseconds(columns: tuple[str, ...]) -> tuple[str, str] | None:
     """A ROS time stamp, written as its two fields."""
     by_key = {column.lower(): column for column in columns}
     for key, column in by_key.items():
@@ -99,32 +77,37 @@ def find_seconds_and_nanoseconds(columns: Sequence[str]) -> tuple[str, str] | No
     return None
 
 
-def find_layout(columns: Sequence[str], robots: Robots, robot: str) -> Layout:
+@_once_per_header
+def find_layout(columns: tuple[str, ...], robots: Robots, robot: str) -> Layout:
     """Sort the columns that hold numbers into joints, what else is known of each joint, and the tool's pose."""
-    layout = Layout(_pose(columns))
-    pose = layout.used()
+    layout = _pose(columns)
+    pose = columns_in(layout)
     rest = [column for column in columns if column not in pose and not _BOOKKEEPING.fullmatch(_key(column))]
     by_kind = _by_kind(rest)
-    joints = _joints(by_kind, POSITION in layout.series, robots, robot)
+    joints = _joints(by_kind, POSITION in layout, robots, robot)
     if joints:
-        layout.series[JOINTS] = joints
+        layout[JOINTS] = joints
         by_kind[EFFORT] = _numbered_efforts(rest, list(joints)) or by_kind[EFFORT]
     for kind in (EFFORT, "velocity", ACTION):
         by_joint = {name.lower(): column for name, column in by_kind[kind].items()}
         if found := {joint: by_joint[joint.lower()] for joint in joints if joint.lower() in by_joint}:
-            layout.series[kind] = found
-    if JOINTS not in layout.series and POSITION not in layout.series:
+            layout[kind] = found
+    if JOINTS not in layout and POSITION not in layout:
         raise FleetsiftError(
             f"no columns hold joints or a position x, y, z; those with numbers are {list(columns[:12])}"
         )
     return layout
 
 
+def columns_in(layout: Layout) -> set[str]:
+    return {column for columns in layout.values() for column in columns.values()}
+
+
 def _key(column: str) -> str:
     return split_unit(column)[0].lower()
 
 
-def _pose(columns: Sequence[str]) -> dict[str, dict[str, str]]:
+def _pose(columns: Sequence[str]) -> Layout:
     by_key = {_key(column): column for column in columns}
     groups: dict[str, dict[str, str]] = defaultdict(dict)
     for key, column in by_key.items():

@@ -1,18 +1,18 @@
-"""CSV and Parquet files: one episode each, or several told apart by an `episode` column."""
+"""What a table holds: an episode that fleetsift wrote, the readings of some other tool, or scores."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from fleetsift.formats import episode_table
 from fleetsift.formats.arrays import to_numpy
-from fleetsift.formats.columns import find_time
 from fleetsift.formats.delimited import read_delimited
-from fleetsift.formats.plain_table import LABEL_COLUMNS, to_episode
-from fleetsift.formats.recording import Camera, Context, Recording
+from fleetsift.formats.disk import open_parquet
+from fleetsift.formats.recording import LABELS, Camera, Context, Recording
+from fleetsift.formats.table.columns import find_time
+from fleetsift.formats.table.episode import to_episode
 from fleetsift_client.episode import Video
 from fleetsift_client.errors import FleetsiftError
 
@@ -47,15 +47,15 @@ def holds_scores(path: Path) -> bool:
 
 def _read_table(path: Path) -> pa.Table:
     if path.suffix.lower() not in (".parquet", ".pq"):
-        return read_delimited(path, LABEL_COLUMNS)
-    with pq.ParquetFile(path, pre_buffer=False) as file:
+        return read_delimited(path, LABELS)
+    with open_parquet(path) as file:
         return file.read(use_threads=False)
 
 
 def _is_about_episodes(table: pa.Table) -> bool:
     """Scores, verdicts or a manifest, such as lie beside the episodes of an export."""
     names = {name.lower() for name in table.column_names}
-    return "episode_id" in names and (bool(names & _FINDINGS) or ("source" in names and not find_time(list(names))))
+    return "episode_id" in names and (bool(names & _FINDINGS) or ("source" in names and not find_time(tuple(names))))
 
 
 def _stored(table: pa.Table, path: Path) -> Recording:
@@ -83,6 +83,7 @@ def _split(table: pa.Table) -> Iterator[tuple[str, pa.Table]]:
         yield "", table
         return
     _, first, group, sizes = np.unique(to_numpy(table[column]), True, True, True)
-    rows = np.split(np.argsort(group, kind="stable"), np.cumsum(sizes)[:-1])
+    grouped, starts = table.take(np.argsort(group, kind="stable")), np.cumsum(sizes) - sizes
     for index in np.argsort(first):
-        yield f"{column}={table[column][first[index]]}", table.take(rows[index])
+        rows = grouped.slice(starts[index], sizes[index])
+        yield f"{column}={rows[column][0]}", rows
