@@ -12,11 +12,10 @@ from typing import Any
 import grpc
 
 from fleetsift_api.v1 import curator_pb2, curator_pb2_grpc, episode_pb2, ingest_pb2, ingest_pb2_grpc
-from fleetsift_client import limits
+from fleetsift_client.chunking import Pace, episode_requests, media_requests
 from fleetsift_client.episode import Video
 from fleetsift_client.errors import FleetsiftError
 
-CHUNK_BYTES = 1 << 20
 CALL_TIMEOUT_S = 30.0
 STREAM_TIMEOUT_S = 3600.0
 
@@ -31,9 +30,6 @@ _OPTIONS = (
     ("grpc.max_receive_message_length", 64 << 20),
     ("grpc.use_local_subchannel_pool", 1),
 )
-
-Pace = Callable[[int], None]
-"""Called with the size of each chunk before it is sent. It may sleep, to limit bandwidth."""
 
 
 class GatewayError(FleetsiftError):
@@ -125,10 +121,7 @@ class Gateway:
 
         `episodes` is read on another thread. If this raises, those with no outcome must be sent again.
         """
-        chunks = (chunk for episode in episodes for chunk in _episode_chunks(episode, pace))
-        # Only a list is bundled: another source may have to be waited for, and what is in hand must not wait with it.
-        bundles = _bundles(chunks) if isinstance(episodes, list) and not pace else ([chunk] for chunk in chunks)
-        requests = _Requests(ingest_pb2.UploadRequest(chunks=bundle) for bundle in bundles)
+        requests = _Requests(episode_requests(episodes, pace))
         with requests.raising():
             for response in self.stream(self._ingest.Upload, requests):
                 for outcome in response.outcomes:
@@ -142,17 +135,19 @@ class Gateway:
             raise FleetsiftError(f"the video {video.sha256} has no file to send")
         media = episode_pb2.Media(sha256=video.sha256, size=video.size)
         state = self.call(self._ingest.StatMedia, ingest_pb2.StatMediaRequest(media=media))
-        if not state.complete:
-            requests = _Requests(_media_chunks(video.path, media, state.offset, pace))
-            with requests.raising():
-                self.call(self._ingest.UploadMedia, requests, STREAM_TIMEOUT_S)
+        if state.complete:
+            return
+        if (size := video.path.stat().st_size) != video.size:
+            raise GatewayError(grpc.StatusCode.INVALID_ARGUMENT, f"{video.path} has {size} bytes now, not {video.size}")
+        requests = _Requests(media_requests(video.path, media, state.offset, pace))
+        with requests.raising():
+            self.call(self._ingest.UploadMedia, requests, STREAM_TIMEOUT_S)
 
     def lookup(self, receipts: Sequence[tuple[str, str]], standing: bool = False) -> list[curator_pb2.Feedback]:
         """What became of at most 1,000 episodes, each given as (id, digest of its acknowledgement)."""
         asked = [curator_pb2.Receipt(episode_id=episode_id, digest=digest) for episode_id, digest in receipts]
-        return list(
-            self.call(self.curator.Lookup, curator_pb2.LookupRequest(receipts=asked, standing=standing)).feedback
-        )
+        request = curator_pb2.LookupRequest(receipts=asked, standing=standing)
+        return list(self.call(self.curator.Lookup, request).feedback)
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -188,49 +183,6 @@ class _Requests:
         finally:
             if self._error:
                 raise self._error
-
-
-def _episode_chunks(episode: bytes, pace: Pace | None) -> Iterator[ingest_pb2.Chunk]:
-    size = _chunk_size(pace)
-    for start in range(0, len(episode) or 1, size):
-        chunk = episode[start : start + size]
-        if pace:
-            pace(len(chunk))
-        yield ingest_pb2.Chunk(data=chunk, last=start + size >= len(episode))
-
-
-def _bundles(chunks: Iterable[ingest_pb2.Chunk]) -> Iterator[list[ingest_pb2.Chunk]]:
-    """A message costs more than a small episode does. They start small, so that a poor link gets some through."""
-    bundle: list[ingest_pb2.Chunk] = []
-    size = sent = 0
-    for chunk in chunks:
-        length = chunk.ByteSize()
-        if bundle and (size + length > min(sent, CHUNK_BYTES) or len(bundle) == limits.REQUEST_CHUNKS):
-            yield bundle
-            bundle, size, sent = [], 0, sent + size
-        bundle.append(chunk)
-        size += length
-    if bundle:
-        yield bundle
-
-
-def _media_chunks(
-    path: Path, media: episode_pb2.Media, offset: int, pace: Pace | None
-) -> Iterator[ingest_pb2.UploadMediaRequest]:
-    with path.open("rb") as file:
-        if (size := path.stat().st_size) != media.size:
-            raise GatewayError(grpc.StatusCode.INVALID_ARGUMENT, f"{path} has {size} bytes now, not {media.size}")
-        yield ingest_pb2.UploadMediaRequest(media=media, offset=offset)
-        file.seek(offset)
-        while chunk := file.read(_chunk_size(pace, file.tell() - offset)):
-            if pace:
-                pace(len(chunk))
-            yield ingest_pb2.UploadMediaRequest(chunk=chunk)
-
-
-def _chunk_size(pace: Pace | None, sent: int = CHUNK_BYTES) -> int:
-    """Small under a bandwidth limit, so that the link sees no bursts; and at first, so that a poor link gets some."""
-    return CHUNK_BYTES // 16 if pace or sent < CHUNK_BYTES else CHUNK_BYTES
 
 
 def _open_channel(remote: Remote) -> grpc.Channel:

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from fleetsift_client import disk
 from fleetsift_client.backoff import delays
+from fleetsift_client.chunking import Pace
 from fleetsift_client.errors import FleetsiftError
-from fleetsift_client.gateway import Gateway, Pace, Remote
+from fleetsift_client.gateway import Gateway, Remote
 from fleetsift_client.spool import Spool
 
 POLL_S = 0.05
@@ -41,7 +42,8 @@ class Link:
         """A connection of the caller's own, with the token and certificates as their files have them now."""
         remote = self._remote
         if self._token_file:
-            remote = replace(remote, token=self._token_file.read_text("utf-8-sig"))
+            # A decoding error would carry the token into the log.
+            remote = replace(remote, token=self._token_file.read_text("utf-8-sig", "replace"))
         with Gateway(remote) as gateway:
             with self._lock:
                 if self.stopped.is_set():

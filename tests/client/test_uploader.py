@@ -168,6 +168,14 @@ def test_a_revoked_token_destroys_nothing_and_its_replacement_is_picked_up(gatew
     assert recorder.spool.ready() == []
 
 
+def test_a_token_file_in_another_encoding_is_named_and_stays_out_of_the_log(gateway, recorder, tmp_path):
+    (tmp_path / "token").write_text("secret", "utf-16")
+    record(recorder)
+    with Uploader(recorder.spool.root, gateway.address, token_file=tmp_path / "token"):
+        until(lambda: read_note(recorder.spool.obstacle))
+    assert read_note(recorder.spool.obstacle) == "the token holds characters that no token has"
+
+
 def test_a_refused_episode_is_set_aside_with_the_cause_and_the_rest_go_on(gateway, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "JOINTS", 600)  # as if the gateway's limit were lower than the client's
     wide = Recorder(tmp_path, joints=[f"j{index}" for index in range(600)])
