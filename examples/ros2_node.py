@@ -8,6 +8,7 @@ import argparse
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -81,7 +82,8 @@ class Rig:
 
 def main() -> None:
     import rclpy
-    from rclpy.qos import qos_profile_sensor_data
+    from rclpy.executors import ExternalShutdownException
+    from rclpy.qos import QoSProfile, ReliabilityPolicy
     from rclpy.utilities import remove_ros_args
     from sensor_msgs.msg import JointState
     from std_srvs.srv import Trigger
@@ -96,10 +98,14 @@ def main() -> None:
 
     rclpy.init()
     node = rclpy.create_node("fleetsift")
-    node.create_subscription(JointState, "joint_states", rig.on_joint_state, qos_profile_sensor_data)
+    # Best effort suits any publisher. The queue must outlast a stall of this process: sensor data's usual 5 would not.
+    qos = QoSProfile(depth=1000, reliability=ReliabilityPolicy.BEST_EFFORT)
+    node.create_subscription(JointState, "joint_states", rig.on_joint_state, qos)
     for service in rig.services:
         node.create_service(Trigger, f"~/{service}", partial(rig.on_trigger, service))
-    rclpy.spin(node)
+    with suppress(KeyboardInterrupt, ExternalShutdownException):  # An open episode is kept, marked as unfinished.
+        rclpy.spin(node)
+    rclpy.try_shutdown()
 
 
 if __name__ == "__main__":
