@@ -14,10 +14,8 @@ import numpy as np
 from fleetsift_client.episode import Array
 from fleetsift_scorer import matching
 from fleetsift_scorer.chain import Chain, build_chain
-from fleetsift_scorer.spec import Arm, BadProfile, read_spec
+from fleetsift_scorer.spec import WHAT_A_PROFILE_IS, Arm, BadProfile, read_spec
 from fleetsift_scorer.urdf import load_model
-
-__all__ = ["Arm", "BadProfile", "Profile", "Profiles", "load_profile"]
 
 
 class Profile:
@@ -25,7 +23,6 @@ class Profile:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.urdf = folder / "robot.urdf"
         self.spec = read_spec(folder / "robot.toml")
         self.name, self.aliases = self.spec.name, self.spec.aliases
         self.arms, self.rate_hz = self.spec.arms, self.spec.rate_hz
@@ -38,7 +35,7 @@ class Profile:
 
     def model(self) -> Any:
         """A new Pinocchio model of the URDF. A built-in profile's has exactly `joints`, in that order."""
-        return load_model(self.urdf)
+        return load_model(self.folder / "robot.urdf")
 
     def match(self, names: Sequence[str]) -> dict[str, int]:
         """The index in `names` of each joint and gripper that was recorded."""
@@ -101,7 +98,7 @@ class Profiles:
     """The built-in profiles and those in `folders`, each a profile or a folder of them. A user's takes precedence."""
 
     def __init__(self, folders: Sequence[Path] = ()) -> None:
-        self.own = [load_profile(found) for folder in folders for found in profile_folders(Path(folder))]
+        self.own = [load_profile(found) for folder in folders for found in _profile_folders(Path(folder))]
         _refuse_clashes(self.own)
 
     def find(self, name: str) -> Profile | None:
@@ -127,7 +124,7 @@ class Profiles:
     @cached_property
     def _all(self) -> list[Profile]:
         package = resources.files("fleetsift_robots").joinpath("panda")  # A namespace package has no one path.
-        built_in = [Profile(folder) for folder in profile_folders(Path(str(package)).parent)]
+        built_in = [Profile(folder) for folder in _profile_folders(Path(str(package)).parent)]
         taken = {_key(name) for profile in self.own for name in (profile.name, *profile.aliases)}
         kept = [profile for profile in built_in if _key(profile.name) not in taken]
         return sorted(kept + self.own, key=lambda profile: profile.name)
@@ -137,7 +134,7 @@ class Profiles:
         return {_key(name): profile for profile in self._all + self.own for name in (profile.name, *profile.aliases)}
 
 
-def profile_folders(folder: Path) -> list[Path]:
+def _profile_folders(folder: Path) -> list[Path]:
     """The folder if it is a profile, else the profiles in it."""
     if not folder.is_dir():
         raise _not_a_folder(folder)
@@ -149,7 +146,7 @@ def profile_folders(folder: Path) -> list[Path]:
 
 
 def _not_a_folder(path: Path) -> BadProfile:
-    return BadProfile(f"{path} is not a folder: a profile is a folder with robot.toml and robot.urdf")
+    return BadProfile(f"{path} is not a folder: {WHAT_A_PROFILE_IS}")
 
 
 def _refuse_clashes(profiles: list[Profile]) -> None:

@@ -1,17 +1,17 @@
 """What a robot.toml says. docs/robots.md describes each key."""
 
-import math
 import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_scorer.toml_table import Table
 
 MOST_JOINTS = 64
 RATE_HZ = 20.0
+WHAT_A_PROFILE_IS = "a profile is a folder with robot.toml and robot.urdf"
 
 
 class BadProfile(FleetsiftError):
@@ -66,66 +66,14 @@ class Spec:
 
 def read_spec(path: Path) -> Spec:
     try:
-        return _spec(_Table(tomllib.loads(path.read_text("utf-8-sig"))), path.resolve().parent.name)
+        return _spec(Table(tomllib.loads(path.read_text("utf-8-sig"))), path.resolve().parent.name)
     except FileNotFoundError:
-        raise BadProfile(f"{path} is missing: a profile is a folder with robot.toml and robot.urdf") from None
+        raise BadProfile(f"{path} is missing: {WHAT_A_PROFILE_IS}") from None
     except (ValueError, RecursionError) as error:
         raise BadProfile(f"{path}: {error}") from None
 
 
-class _Table:
-    """A TOML table that checks each value asked of it, and then that it holds no others."""
-
-    def __init__(self, values: dict[str, Any], where: str = "") -> None:
-        self.values, self._where = values, where
-        self._known: list[str] = []
-
-    def get(self, key: str, kind: type, wanted: str, default: Any = None) -> Any:
-        self._known.append(key)
-        value = self.values.get(key, default)
-        self.require(key, isinstance(value, kind) and value != "", wanted)
-        return value
-
-    def require(self, key: str, holds: bool, wanted: str) -> None:
-        if not holds:
-            found = f"not {self.values[key]!r:.80}" if key in self.values else "and is missing"
-            raise ValueError(f"{self._where}{key} must be {wanted}, {found}")
-
-    def names(self, key: str) -> tuple[str, ...]:
-        names = self.get(key, list, "a list of names", [])
-        self.require(key, all(isinstance(name, str) and name for name in names), "a list of names")
-        return tuple(names)
-
-    def number(self, key: str, default: float, low: float, high: float) -> float:
-        wanted = f"a number from {low} to {high}"
-        value = self.get(key, object, wanted, default)
-        self.require(key, _is_number(value) and low <= value <= high, wanted)
-        return float(value)
-
-    def numbers(self, key: str, count: int, default: list[float] | None = None) -> tuple[float, ...]:
-        wanted = f"a list of {count} numbers"
-        values = self.get(key, list, wanted, default)
-        self.require(key, values is default or (len(values) == count and all(map(_is_number, values))), wanted)
-        return tuple(map(float, values))
-
-    def directions(self, count: int) -> tuple[float, ...]:
-        signs = self.numbers("direction", count, [1.0] * count)
-        self.require("direction", set(signs) <= {1, -1}, "1 or -1 for each joint")
-        return signs
-
-    def table(self, key: str) -> "_Table":
-        return _Table(self.get(key, dict, "a table", {}), f"{self._where}{key}.")
-
-    def finish(self) -> None:
-        if unknown := [key for key in self.values if key not in self._known]:
-            raise ValueError(f"{self._where}{unknown[0]} is not known; choose from {', '.join(self._known)}")
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < math.inf
-
-
-def _spec(table: _Table, folder_name: str) -> Spec:
+def _spec(table: Table, folder_name: str) -> Spec:
     arms = _arms(table)
     count = sum(len(arm.joints) for arm in arms)
     spec = Spec(
@@ -145,11 +93,11 @@ def _spec(table: _Table, folder_name: str) -> Spec:
     return spec
 
 
-def _arms(table: _Table) -> tuple[Arm, ...]:
+def _arms(table: Table) -> tuple[Arm, ...]:
     wanted = "one or more [[arms]] tables"
     entries = table.get("arms", list, wanted)
     table.require("arms", bool(entries) and all(isinstance(entry, dict) for entry in entries), wanted)
-    arms = tuple(_arm(_Table(entry, f"arms[{index}]."), index) for index, entry in enumerate(entries))
+    arms = tuple(_arm(Table(entry, f"arms[{index}]."), index) for index, entry in enumerate(entries))
     _refuse_repeats("arm", (arm.name for arm in arms))
     _refuse_repeats("joint", (name for arm in arms for name in arm.joints + arm.grippers))
     if (count := sum(len(arm.joints) for arm in arms)) > MOST_JOINTS:
@@ -157,7 +105,7 @@ def _arms(table: _Table) -> tuple[Arm, ...]:
     return arms
 
 
-def _arm(table: _Table, index: int) -> Arm:
+def _arm(table: Table, index: int) -> Arm:
     arm = Arm(
         name=table.get("name", str, "text", f"arm{index + 1}"),
         base_frame=table.get("base_frame", str, "the name of a link"),
@@ -175,18 +123,18 @@ def _refuse_repeats(kind: str, names: Iterable[str]) -> None:
         raise ValueError(f"the {kind} {repeated[0]!r} is listed twice")
 
 
-def _joint_aliases(table: _Table, arms: tuple[Arm, ...]) -> dict[str, tuple[str, ...]]:
+def _joint_aliases(table: Table, arms: tuple[Arm, ...]) -> dict[str, tuple[str, ...]]:
     aliases = {name: table.names(name) for arm in arms for name in arm.joints + arm.grippers}
     table.finish()
     return aliases
 
 
-def _servo(table: _Table, count: int) -> Servo | None:
+def _servo(table: Table, count: int) -> Servo | None:
     if not table.values:
         return None
     servo = Servo(
         middle=table.numbers("middle", count, [0.0] * count),
-        direction=table.directions(count),
+        direction=_directions(table, count),
         gripper_range=table.numbers("gripper_range", 2),
         early=_early(table.table("early"), count),
     )
@@ -195,9 +143,17 @@ def _servo(table: _Table, count: int) -> Servo | None:
     return servo
 
 
-def _early(table: _Table, count: int) -> EarlyDegrees | None:
+def _early(table: Table, count: int) -> EarlyDegrees | None:
     if not table.values:
         return None
-    early = EarlyDegrees(table.get("prefix", str, "text"), table.numbers("middle_deg", count), table.directions(count))
+    early = EarlyDegrees(
+        table.get("prefix", str, "text"), table.numbers("middle_deg", count), _directions(table, count)
+    )
     table.finish()
     return early
+
+
+def _directions(table: Table, count: int) -> tuple[float, ...]:
+    signs = table.numbers("direction", count, [1.0] * count)
+    table.require("direction", set(signs) <= {1, -1}, "1 or -1 for each joint")
+    return signs

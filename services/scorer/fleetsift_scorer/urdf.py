@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from fleetsift_scorer.spec import BadProfile
+from fleetsift_scorer.spec import WHAT_A_PROFILE_IS, BadProfile
 
 _JOINT_TYPES = ("revolute", "continuous", "prismatic", "fixed", "floating", "planar")
 _NUMBERS = {
@@ -28,7 +28,7 @@ def load_model(path: Path) -> Any:
             link[:] = link.findall("inertial")
         return pinocchio.buildModelFromXML(ElementTree.tostring(robot, "unicode"))
     except FileNotFoundError:
-        raise BadProfile(f"{path} is missing: a profile is a folder with robot.toml and robot.urdf") from None
+        raise BadProfile(f"{path} is missing: {WHAT_A_PROFILE_IS}") from None
     except ElementTree.ParseError as error:
         raise BadProfile(f"{path}: not well-formed XML: {error}") from None
     except (ValueError, RuntimeError) as error:
