@@ -3,6 +3,7 @@
 import numpy as np
 
 from fleetsift_client.episode import Episode, Series
+from fleetsift_scorer.kinematics import forward
 from fleetsift_scorer.profiles import Profiles
 
 PROFILES = Profiles()
@@ -30,6 +31,12 @@ def episode(time, q=None, robot="panda", unit="rad", names=None, **series):
         series["joints"] = Series(q, tuple(names or PROFILES.find(robot).joints), unit)
     series = {key: each if isinstance(each, Series) else Series(each) for key, each in series.items()}
     return Episode("e", time, series, robot=robot)
+
+
+def tool_positions(profile, joints):
+    """[arms, frames, 3], from [frames, joints] in the profile's order."""
+    arms = np.split(np.array(joints.T, float, order="C"), np.cumsum([len(arm.joints) for arm in profile.arms])[:-1])
+    return np.stack([forward(chain, rows)[0][:3].T.copy() for chain, rows in zip(profile.chains, arms, strict=True)])
 
 
 def codes(score):

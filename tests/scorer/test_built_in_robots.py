@@ -2,8 +2,7 @@ import numpy as np
 import pinocchio
 import pytest
 
-from fleetsift_scorer.kinematics import tool_positions
-from tests.scorer.motions import PROFILES, episode, reach
+from tests.scorer.motions import PROFILES, episode, reach, tool_positions
 from tests.scorer.recordings import read_folder
 from tests.scorer.reference import assert_agrees
 

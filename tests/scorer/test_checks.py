@@ -151,7 +151,7 @@ def test_the_real_demonstrations_are_valid(data):
     episodes = [each for robot in ("sawyer", "gen3", "lite6", "ur5e") for each in read_folder(data, robot)]
     scores = LocalScorer(PROFILES).score(episodes)
     assert len(scores) == 483
-    assert np.mean([not each.problems and "psd" in each.values for each in scores]) >= 0.97
+    assert [each.problems for each in scores if each.problems or "psd" not in each.values] == []
 
 
 @pytest.mark.parametrize("dataset", ["lerobot-v3-so101", "lerobot-v21-bimanual"])

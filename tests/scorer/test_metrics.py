@@ -4,9 +4,8 @@ from scipy.spatial.transform import Rotation
 
 from fleetsift_client.episode import Series
 from fleetsift_common.scores import FACTS, METRICS
-from fleetsift_scorer.kinematics import tool_positions
 from fleetsift_scorer.score import LocalScorer
-from tests.scorer.motions import PROFILES, episode, reach
+from tests.scorer.motions import PROFILES, episode, reach, tool_positions
 from tests.scorer.reference import solve
 
 TIME = np.arange(200) / 100

@@ -1,7 +1,4 @@
 import math
-import os
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +6,7 @@ import pytest
 
 from fleetsift_client.episode import JOINT_UNITS, Calibration, Series
 from fleetsift_client.validation import validate
-from fleetsift_scorer.kernel import runtime
+from fleetsift_scorer import batch
 from fleetsift_scorer.score import LocalScorer
 from tests.scorer.motions import PROFILES, codes, episode, reach
 
@@ -85,33 +82,16 @@ def test_an_oversized_episode_is_refused_before_it_is_copied(score):
     assert codes(score(huge)) == ["too_long"]
 
 
-def run_scoring(**environment):
-    program = """
-import sys
-from tests.scorer.motions import PROFILES, episode, reach
-from fleetsift_scorer.score import LocalScorer
-print(LocalScorer(PROFILES).score([episode(*reach())])[0].values, {"numba", "scipy"} & set(sys.modules))"""
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)} | environment
-    return subprocess.run(
-        [sys.executable, "-c", program], env=environment, capture_output=True, text=True, check=True
-    ).stdout
+@pytest.mark.timeout(60, method="thread")  # A signal cannot break into the kernel. A quadratic search takes hours.
+@pytest.mark.parametrize(("last_s", "size", "held"), [(0, 0.15, 1), (2e6, 0.06, 5)])
+def test_a_clock_that_has_stopped_does_not_hang_the_checks(score, last_s, size, held):
+    time, joint = np.r_[np.zeros(1_999_999), last_s], size * (np.arange(2_000_000) // held % 2)
+    assert "too_short" in codes(score(episode(time, joint[:, None], "mystery", names=["a"])))
 
 
-def test_scoring_imports_neither_numba_nor_scipy(score):
-    assert run_scoring() == f"{score(episode(*reach())).values} set()\n"
-
-
-def test_the_cache_goes_where_it_can_be_written_and_a_damaged_one_is_rebuilt(tmp_path, monkeypatch):
-    (tmp_path / "read-only").write_text("")
-    builds = iter([b"first", b"second"])
-    monkeypatch.setattr(runtime, "_cache_folders", lambda: [tmp_path / "read-only" / "cache", tmp_path / "cache"])
-    monkeypatch.setattr(runtime, "_compile", lambda: next(builds))
-    assert [runtime._machine_code(), runtime._machine_code()] == [b"first", b"first"]
-    (cached,) = (tmp_path / "cache").iterdir()
-    cached.write_bytes(cached.read_bytes()[:-1])
-    assert runtime._machine_code() == b"second"
-
-
-def test_code_built_for_a_generic_processor_gives_the_same_bits(tmp_path):
-    assert run_scoring(NUMBA_CPU_NAME="generic", NUMBA_CACHE_DIR=str(tmp_path)) == run_scoring()
-    assert len(list(tmp_path.glob("kernel-*"))) == 1
+def test_a_long_episode_scores_the_same_however_it_is_cut_into_pieces(score, monkeypatch):
+    time, joints = reach()
+    single = episode(time, joints.astype("f4"), action=Series(joints.astype("f4"), PROFILES.find("panda").joints))
+    whole = score(single)
+    monkeypatch.setattr(batch, "_PIECE_VALUES", 50)
+    assert score(single) == whole

@@ -5,9 +5,8 @@ import pytest
 
 from fleetsift_client.episode import JOINT_UNITS, Calibration, Series
 from fleetsift_client.errors import FleetsiftError
-from fleetsift_scorer.kinematics import tool_positions
 from fleetsift_scorer.units import AmbiguousUnits, Units, UnitSurvey, convert_joints
-from tests.scorer.motions import PROFILES, codes, episode, reach
+from tests.scorer.motions import PROFILES, codes, episode, reach, tool_positions
 from tests.scorer.recordings import read_folder, read_lerobot
 
 SO101, SO100 = PROFILES.find("so101"), PROFILES.find("so100")

@@ -17,6 +17,7 @@ _MOST_FRAMES = 200_000
 _MOST_FRAME_VALUES = 4_000_000
 _MOST_FRAMES_PER_SAMPLE = 200
 _FEWEST_FRAMES = 4
+_PIECE_VALUES = 1 << 20
 
 
 @dataclass
@@ -51,12 +52,12 @@ class Batch:
         """Fill `recordings`, `findings` and `rows`. The times and the motion must be finite."""
         plan, places = self.plan, self.plan.rows()
         for key in plan.sources.keys() - {ACTION}:
-            run("readings.gather", self.recorded[key], plan.sources[key], self.rows[places[key]])
+            _convert(self.recorded[key], plan.sources[key], self.rows[places[key]])
         if ORIENTATION in plan.sources:
             run("readings.align_quaternions", self.rows[places[ORIENTATION]], self.recordings)
         commands = self._gather("commands", ACTION, plan.sources.get(ACTION, np.zeros(0, SOURCE)))
         grippers = self._gather("grippers", JOINTS, plan.grippers)
-        readings = self.time, self.rows[: len(plan.channels)], commands, grippers, plan.kernel_channels()
+        readings = self.time, self.rows[: len(plan.channels)], commands, grippers, plan.kernel_channels
         run("inspection.inspect", *readings, self.recordings, self.findings, scratch("terms", len(self.time)))
 
     def too_long(self, raw: bool) -> tuple[Array, Array]:
@@ -75,7 +76,7 @@ class Batch:
     def _gather(self, purpose: str, key: str, sources: Array) -> Array:
         rows = scratch(purpose, len(sources), len(self.time))
         if len(sources):
-            run("readings.gather", self.recorded[key], sources, rows)
+            _convert(self.recorded[key], sources, rows)
         return rows
 
     def _frames(self, recordings: Array) -> Array:
@@ -106,12 +107,20 @@ def _most_frames(plan: Plan) -> int:
 
 def _join(purpose: str, parts: list[Array]) -> Array:
     """As bytes, because np.concatenate would give up the GIL, and wait to get it back, once for each part."""
-    if len(parts) == 1:  # A large episode comes alone, and need not be copied twice.
-        return np.require(parts[0], np.float64, ["C_CONTIGUOUS", "ALIGNED"])
+    if len(parts) == 1:  # A large episode comes alone, and need not be copied.
+        return parts[0]
     joined = b"".join([np.ascontiguousarray(part) for part in parts])  # type: ignore[misc]
     values = scratch(purpose, sum(map(len, parts)), parts[0].shape[1])
     values.ravel()[:] = np.frombuffer(joined, parts[0].dtype)
     return values
+
+
+def _convert(recorded: Array, sources: Array, rows: Array) -> None:
+    """The kernel reads only float64. A large episode is widened a piece at a time, so that it is never held twice."""
+    samples = max(1, _PIECE_VALUES // recorded.shape[1])
+    for first in range(0, len(recorded), samples):
+        piece = np.require(recorded[first : first + samples], np.float64, ["C_CONTIGUOUS", "ALIGNED"])
+        run("readings.gather", piece, sources, np.array([first]), rows)
 
 
 def _end_to_end(dtype: np.dtype[np.void], lengths: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,10 +29,9 @@ from fleetsift_scorer.ranges import FARTHEST, MOST_RADIANS, joint_range, positio
 from fleetsift_scorer.spec import RATE_HZ
 
 READ = (JOINTS, POSITION, ORIENTATION, EFFORT, ACTION)
-STILL_RAD = 0.01
-STILL_M = 0.002
-_ANY_JOINT_RAD_S = math.tau
-_ANY_TOOL_M_S = 2.0
+_STILL = {"rad": 0.01, "m": 0.002}
+_ANY_SPEED = {"rad": math.tau, "m": 2.0}
+"""The top speed where no profile gives one."""
 
 
 class Form(NamedTuple):
@@ -64,22 +64,23 @@ class Refusal(Exception):
 
 
 class Channel(NamedTuple):
-    """A row of the motion. The fields up to `name` are those of the kernel's CHANNEL."""
+    """A row of the motion. The kernel's CHANNEL explains the fields after `unit`."""
 
-    arm: int
+    name: str
+    unit: str
     lower: float
     upper: float
-    max_speed: float
-    still: float
-    period: float
-    continuous: bool
-    readings_wrap: bool
-    may_be_gripper: bool
-    name: str
+    max_speed: float = math.inf
+    arm: int = 0
+    period: float = 0.0
+    continuous: bool = False
+    readings_wrap: bool = False
+    may_be_gripper: bool = False
 
-    @property
-    def unit(self) -> str:
-        return "m" if self.still == STILL_M else "rad"
+    def record(self) -> tuple[object, ...]:
+        speed = _ANY_SPEED[self.unit] if math.isinf(self.max_speed) else self.max_speed
+        fields = self._asdict() | {"max_speed": speed, "still": _STILL[self.unit]}
+        return tuple(fields[name] for name in CHANNEL.names or ())
 
 
 @dataclass
@@ -115,8 +116,9 @@ class Plan:
             rows[key] = slice(first, first := first + len(self.sources.get(key, ())))
         return rows
 
+    @cached_property
     def kernel_channels(self) -> Array:
-        return np.array([channel[:-1] for channel in self.channels], CHANNEL)
+        return np.array([channel.record() for channel in self.channels], CHANNEL)
 
 
 def make_plan(profile: Profile | None, layout: Layout) -> Plan:
@@ -145,8 +147,8 @@ def _add_joints(plan: Plan, form: Form, calibration: dict[str, Calibration]) -> 
         most = FARTHEST if form.unit else MOST_RADIANS
         plan.joints = list(columns)
         for name, column in columns.items():
-            limits, unsure = (-most, most, _ANY_JOINT_RAD_S), may_be_gripper(form.names, column)
-            plan.channels.append(Channel(0, *limits, STILL_RAD, found[column].period, False, False, unsure, name))
+            unsure = may_be_gripper(form.names, column)
+            plan.channels.append(Channel(name, "rad", -most, most, period=found[column].period, may_be_gripper=unsure))
     if plan.joints:
         plan.sources[JOINTS] = _sources([columns[name] for name in plan.joints], found)
     listed = [columns[name] for name in plan.profile.grippers if name in columns] if plan.profile else []
@@ -167,11 +169,18 @@ def _add_arms(
         plan.arms.append((chain, slice(len(plan.joints), len(plan.joints) + len(arm.joints))))
         plan.joints += arm.joints
         for at, column in ((profile.joints.index(name), columns[name]) for name in arm.joints):
-            still, period = STILL_M if profile.slides[at] else STILL_RAD, found[column].period
-            turns = math.isinf(profile.upper[at]), profile.spec.readings_wrap and period > 0
-            any_speed = _ANY_TOOL_M_S if profile.slides[at] else _ANY_JOINT_RAD_S
-            limits = lower[at], upper[at], any_speed if math.isinf(profile.max_speed[at]) else profile.max_speed[at]
-            plan.channels.append(Channel(index, *limits, still, period, *turns, False, form.names[column]))
+            channel = Channel(
+                name=form.names[column],
+                unit="m" if profile.slides[at] else "rad",
+                lower=lower[at],
+                upper=upper[at],
+                max_speed=profile.max_speed[at],
+                arm=index,
+                period=found[column].period,
+                continuous=math.isinf(profile.upper[at]),
+                readings_wrap=profile.spec.readings_wrap and found[column].period > 0,
+            )
+            plan.channels.append(channel)
 
 
 def _require_joints(profile: Profile, columns: dict[str, int], names: tuple[str, ...]) -> None:
@@ -187,8 +196,7 @@ def _add_pose(plan: Plan, form: Form) -> None:
     order = [names.index(axis) for axis in POSITION_NAMES] if sorted(names) == list(POSITION_NAMES) else [0, 1, 2]
     plan.sources[POSITION] = _sources(order, [Scale(0.001 if form.unit == "mm" else 1.0)] * 3)
     most = FARTHEST if form.unit and not plan.profile else position_range(plan.profile)
-    for axis in POSITION_NAMES:
-        plan.channels.append(Channel(0, -most, most, _ANY_TOOL_M_S, STILL_M, 0, False, False, False, axis))
+    plan.channels += [Channel(axis, "m", -most, most) for axis in POSITION_NAMES]
     if ORIENTATION in plan.forms:
         plan.sources[ORIENTATION] = _sources([0, 1, 2, 3])
 

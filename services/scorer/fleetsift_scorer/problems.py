@@ -68,7 +68,7 @@ def not_finite(plan: Plan, episode: Episode) -> Problem | None:
         return Problem("not_finite", f"the time of sample {bad[0]} is {episode.time[bad[0]]}")
     for key in plan.forms:
         series = episode.series[key]
-        values = series.values.astype(np.float64)
+        values = series.values
         unused = np.asarray(np.isnan(values).all(axis=0))
         if key in (JOINTS, POSITION) and key in plan.sources:
             unused[plan.sources[key]["column"]] = False

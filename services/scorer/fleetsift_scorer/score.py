@@ -42,10 +42,8 @@ class LocalScorer:
         with np.errstate(all="ignore"):
             self._score(list(zip(episodes, scores, strict=True)))
         for episode, score in zip(episodes, scores, strict=True):
-            if UNFINISHED_TAG in episode.tags:
-                score.problems.insert(
-                    0, Problem("unfinished", f"the recording was cut off: {episode.tags[UNFINISHED_TAG]}")
-                )
+            if (cause := episode.tags.get(UNFINISHED_TAG)) is not None:
+                score.problems.insert(0, Problem("unfinished", f"the recording was cut off: {cause}"))
         return scores
 
     def trace(self, episode: Episode) -> Trace | None:

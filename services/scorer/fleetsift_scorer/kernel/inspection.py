@@ -1,8 +1,9 @@
 """The pass over raw samples: fingerprint, unwrap, check, and find the motion. All readings must be finite."""
 
 from fleetsift_client.episode import Array
-from fleetsift_scorer.kernel.checks import check_clock, check_commands, check_gaps, check_steps, report, worst_outside
+from fleetsift_scorer.kernel.checks import check_clock, check_commands, check_gaps, report, worst_outside
 from fleetsift_scorer.kernel.jit import Record, step
+from fleetsift_scorer.kernel.jumps import check_steps
 from fleetsift_scorer.kernel.layout import BRIEF, FEW_SAMPLES, NO_MOTION, OUT_OF_LIMITS
 from fleetsift_scorer.kernel.readings import fingerprint, unwrap
 from fleetsift_scorer.kernel.stillness import CLEARLY, departure, distances, include_gripper

@@ -71,7 +71,7 @@ def filter_shape(step_s: float) -> tuple[int, int]:
 
 _ROW, _ROWS, _SPANS = (F8, 1), (F8, 2), (SPAN, 1)
 ENTRY_POINTS: dict[str, tuple[tuple[np.dtype[Any], int], ...]] = {
-    "readings.gather": (_ROWS, (SOURCE, 1), _ROWS),
+    "readings.gather": (_ROWS, (SOURCE, 1), (I8, 1), _ROWS),
     "readings.align_quaternions": (_ROWS, (RECORDING, 1)),
     "inspection.inspect": (_ROW, _ROWS, _ROWS, _ROWS, (CHANNEL, 1), (RECORDING, 1), (FINDING, 2), _ROW),
     "resampling.resample": (_ROW, _ROWS, _ROWS, (RECORDING, 1), _SPANS, (I8, 2), _ROWS, _ROWS),

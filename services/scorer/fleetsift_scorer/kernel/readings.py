@@ -11,11 +11,12 @@ _HALF = np.uint64(32)
 
 
 @step
-def gather(recorded: Array, sources: Array, rows: Array) -> None:
+def gather(recorded: Array, sources: Array, first: Array, rows: Array) -> None:
+    """Convert some samples into the rows, from the place that `first` holds."""
     for index in range(len(sources)):
-        source, row = sources[index], rows[index]
+        source, row = sources[index], rows[index, first[0] :]
         column, factor, offset = np.uint64(source.column), source.factor, source.offset
-        for sample in range(len(row)):
+        for sample in range(len(recorded)):
             row[sample] = recorded[sample, column] * factor + offset
 
 
@@ -67,3 +68,12 @@ def _remove_wraps(values: Array, period: float, continuous: int) -> bool:
             wrapped = True
         values[i] += shift
     return wrapped
+
+
+@step
+def repeats(motion: Array, sample: int) -> bool:
+    """Whether every row reads the same as at the sample before."""
+    row = 0
+    while row < len(motion) and motion[row, sample] == motion[row, sample - 1]:
+        row += 1
+    return row == len(motion)

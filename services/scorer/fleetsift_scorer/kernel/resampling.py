@@ -10,9 +10,9 @@ import numpy as np
 
 from fleetsift_client.episode import Array
 from fleetsift_scorer.kernel import layout
-from fleetsift_scorer.kernel.checks import repeats
 from fleetsift_scorer.kernel.jit import Record, step
 from fleetsift_scorer.kernel.layout import SIGMA_S
+from fleetsift_scorer.kernel.readings import repeats
 from fleetsift_scorer.kernel.rows import fill, total
 
 LONGEST_HOLD_S = 0.15

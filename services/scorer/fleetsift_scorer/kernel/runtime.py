@@ -8,6 +8,7 @@ to a function that is called from another file.
 import ctypes
 import fcntl
 import hashlib
+import logging
 import os
 import subprocess
 import sys
@@ -22,12 +23,14 @@ import llvmlite
 import llvmlite.binding as llvm
 
 from fleetsift_client.episode import Array
+from fleetsift_client.errors import FleetsiftError
 from fleetsift_scorer.kernel.layout import ENTRY_POINTS
 
 WORDS_PER_ARRAY = 3
 """An entry point takes one table: the address, first size and last size of each array."""
 _SOURCES = Path(__file__).parent
 _LOADING = threading.Lock()
+_log = logging.getLogger(__name__)
 
 
 def run(name: str, *arrays: Array) -> None:
@@ -72,17 +75,23 @@ def _machine_code() -> bytes:
     paths = [folder / f"kernel-{_cache_key()}.bin" for folder in _cache_folders()]
     if code := next(filter(None, map(_read, paths)), b""):
         return code
+    compile_once = cache(_compile)  # A full disk shows only after compiling.
     for path in paths:
         with suppress(OSError):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
-                fcntl.flock(file, fcntl.LOCK_EX)  # Of processes that start together, one compiles and the rest wait.
-                if not (code := _read(path)):
-                    code = _compile()
-                    file.truncate(0)
-                    file.write(hashlib.sha256(code).digest() + code)
-            break
-    return code or _compile()
+            return _fill(path, compile_once)
+    _log.warning("no folder can hold the compiled scoring kernel, so every run compiles it: set NUMBA_CACHE_DIR")
+    return compile_once()
+
+
+def _fill(path: Path, build: Callable[[], bytes]) -> bytes:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # Of processes that start together, one compiles and the rest wait.
+        if not (code := _read(path)):
+            code = build()
+            file.truncate(0)
+            file.write(hashlib.sha256(code).digest() + code)
+    return code
 
 
 def _read(path: Path) -> bytes:
@@ -102,6 +111,7 @@ def _cache_folders() -> list[Path]:
 
 @cache
 def _cache_key() -> str:
+    """numba's version plays no part: the code calls nothing of it."""
     digest = hashlib.sha256(repr((llvmlite.__version__, sys.platform, os.uname().machine, _processor())).encode())
     for source in sorted(_SOURCES.glob("*.py")):
         digest.update(source.read_bytes())
@@ -115,5 +125,7 @@ def _compile() -> bytes:
     command = [sys.executable, "-P", "-m", "fleetsift_scorer.kernel.build"]
     done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
-        raise RuntimeError(f"the scoring kernel did not compile: {done.stderr.decode(errors='replace')[-2000:]}")
+        output = done.stderr.decode(errors="replace").strip()
+        cause = output.rpartition("\n")[2] or f"the compiler ended with status {done.returncode}"
+        raise FleetsiftError(f"the scoring kernel did not compile: {cause}") from RuntimeError(output)
     return done.stdout
