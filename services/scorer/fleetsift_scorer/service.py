@@ -1,18 +1,18 @@
 """ScorerService: see proto/fleetsift_api/v1/scorer.proto."""
 
 import asyncio
+import ctypes
 import hmac
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import grpc
 
 from fleetsift_api.v1 import scorer_pb2 as pb
-from fleetsift_api.v1.scorer_pb2_grpc import add_ScorerServiceServicer_to_server
 from fleetsift_client import codec
-from fleetsift_client.errors import FleetsiftError, MalformedEpisode
+from fleetsift_client.errors import FleetsiftError
 from fleetsift_common import metrics
 from fleetsift_common.rpc import LARGEST_BATCH_BYTES, Context, Refused, answering, bearer, needs_credentials
 from fleetsift_common.runtime import Service
@@ -23,13 +23,16 @@ from fleetsift_common.telemetry import report
 
 T = TypeVar("T")
 
+_LARGE_BYTES = 32 << 20
+_trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # Only glibc has it.
+
 
 def scorer_service(scorer: Scorer, settings: Settings) -> Service:
     secret = settings.scorer_token.get_secret_value()
     if needs_credentials(settings) and not secret:
         raise FleetsiftError("set FLEETSIFT_SCORER_TOKEN: the scorer needs a credential anywhere but on loopback")
     return Service(
-        register=lambda server: add_ScorerServiceServicer_to_server(_Scoring(scorer, secret), server),
+        register=_Scoring(scorer, secret).register,
         options={
             "grpc.max_receive_message_length": LARGEST_BATCH_BYTES,
             # Curators look the name up again when a connection ends, and so find new replicas.
@@ -43,27 +46,47 @@ class _Scoring:
         self._scorer, self._secret = scorer, secret
         self._threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
 
-    async def Score(self, request: pb.ScoreRequest, context: Context) -> pb.ScoreResponse:
-        def score() -> pb.ScoreResponse:
-            scores = self._scorer.score([codec.from_message(message) for message in request.episodes])
+    def register(self, server: grpc.aio.Server) -> None:
+        """Each call is taken as a stream of one request, which is the same on the wire.
+
+        gRPC would read a unary request before its token is checked, and keep two copies of it until the answer is sent.
+        """
+        handler = grpc.stream_unary_rpc_method_handler
+        methods: dict[str, grpc.RpcMethodHandler[Any, Any]] = {
+            "Score": handler(self._score, response_serializer=pb.ScoreResponse.SerializeToString),
+            "Trace": handler(self._trace, response_serializer=pb.TraceResponse.SerializeToString),
+        }
+        name = pb.DESCRIPTOR.services_by_name["ScorerService"].full_name
+        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
+
+    async def _score(self, _: object, context: Context) -> pb.ScoreResponse:
+        async with answering(context):
+            episodes = list(map(codec.from_message, pb.ScoreRequest.FromString(await self._request(context)).episodes))
+            scores = await self._in_thread(self._scorer.score, episodes)
             metrics.SCORED.inc(len(scores))
             return pb.ScoreResponse(scores=map(write_score, scores))
 
-        return await self._answer(score, context)
-
-    async def Trace(self, request: pb.TraceRequest, context: Context) -> pb.TraceResponse:
-        return await self._answer(lambda: write_trace(self._scorer.trace(codec.from_message(request.episode))), context)
-
-    async def _answer(self, work: Callable[[], T], context: Context) -> T:
+    async def _trace(self, _: object, context: Context) -> pb.TraceResponse:
         async with answering(context):
-            if self._secret and not hmac.compare_digest(bearer(context).encode(), self._secret.encode()):
-                metrics.DENIED.inc()
-                raise Refused(grpc.StatusCode.UNAUTHENTICATED, "FLEETSIFT_SCORER_TOKEN is missing or wrong")
-            try:
-                return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-            except MalformedEpisode:
-                raise
-            except EPISODE_FAULTS as error:
-                # Scoring is a pure function, so it would fail again. A status of its own stops the retries.
-                report(error)
-                raise Refused(grpc.StatusCode.FAILED_PRECONDITION, repr(error)) from error
+            episode = codec.from_message(pb.TraceRequest.FromString(await self._request(context)).episode)
+            return write_trace(await self._in_thread(self._scorer.trace, episode))
+
+    async def _request(self, context: Context) -> bytes:
+        if self._secret and not hmac.compare_digest(bearer(context).encode(), self._secret.encode()):
+            metrics.DENIED.inc()
+            raise Refused(grpc.StatusCode.UNAUTHENTICATED, "FLEETSIFT_SCORER_TOKEN is missing or wrong")
+        if (request := await context.read()) is grpc.aio.EOF:
+            raise Refused(grpc.StatusCode.CANCELLED, "the call ended before its request was whole")
+        if len(request) > _LARGE_BYTES:
+            # gRPC has just freed two copies in small pieces, which would stay with the process beside the large arrays.
+            _trim_heap(0)
+            context.add_done_callback(cast(Any, lambda _: _trim_heap(0)))
+        return bytes(request)
+
+    async def _in_thread(self, work: Callable[[Any], T], subject: object) -> T:
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work, subject)
+        except EPISODE_FAULTS as error:
+            # Scoring is a pure function, so it would fail again. A status of its own stops the retries.
+            report(error)
+            raise Refused(grpc.StatusCode.FAILED_PRECONDITION, repr(error)) from error
