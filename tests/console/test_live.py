@@ -53,7 +53,8 @@ def test_a_cohort_that_awaits_a_rescore_can_still_be_read(client, backends):
     store(backends, [reach(number, id=f"mixed-{number}", task="mixed") for number in range(12)])
     store(backends, [reach(20, id="mixed-odd", task="mixed")], LocalScorer(Profiles(), raw=True))
     shows(client, "/cohorts/mixed/sawyer/releases", "fleetsift rescore")
-    for tab in ("", "/episodes", "/operators", "/operator", "/review?id=mixed-odd", "/review?id=mixed-3"):
+    assert "The charts leave out 1 episode scored" in client.get("/cohorts/mixed/sawyer").text
+    for tab in ("/episodes", "/operators", "/operator", "/review?id=mixed-odd", "/review?id=mixed-3"):
         client.get(f"/cohorts/mixed/sawyer{tab}").raise_for_status()
 
 
@@ -107,6 +108,13 @@ def test_a_slow_selection_keeps_no_page_waiting():
     assert cache.get("key", 2, lambda: "never run") == ("old", True)
     finish.set()
     wait_until(lambda: cache.get("key", 2, lambda: "never run") == ("new", False), "the new value", 30)
+
+
+def test_large_cohorts_do_not_pile_up_in_memory():
+    cache, derived = Recent(6, lambda share: share), []
+    for key, share in ("a", 0.6), ("b", 0.3), ("a", 0.6), ("c", 1.5), ("c", 1.5), ("c", 1.5), ("a", 0.6):
+        cache.get(key, 1, lambda key=key, share=share: derived.append(key) or share)
+    assert derived == ["a", "b", "c", "a"]
 
 
 def test_a_failure_is_not_hidden_behind_an_old_value():

@@ -2,6 +2,7 @@
 
 import csv
 import html
+import re
 import resource
 from dataclasses import replace
 
@@ -82,6 +83,7 @@ def test_the_report_s_list_sorts_and_filters_as_the_console_s_does(page, stocked
         "verdict=rejected&sort=source",
         "reason=gap",
         "q=robot:sim-robot-02",
+        "q=operator:+sim-operator-01",
     )
     shown = {}
     for base in (stocked.url, f"{report}#"):
@@ -122,6 +124,14 @@ def test_cohorts_too_many_to_chart_are_still_listed_and_no_link_is_dead(tmp_path
     links = {part.split('"')[0] for part in text.split('href="#')[1:]}
     assert {link for link in links if link not in pages and link.split("?")[0] not in pages} == set()
     assert 'href=""' not in text
+
+
+def test_an_operator_without_a_page_does_not_link_to_the_unnamed_one_s(tmp_path):
+    episodes = [reach(number, operator=f"op{number}" if number > 1 else "") for number in range(50)]
+    report_of(episodes, tmp_path / "report.html")
+    text = (tmp_path / "report.html").read_text()
+    pages, links = (set(re.findall(rf'{mark}(/[^"]*/operator\b[^"]*)', text)) for mark in ('data-page="', 'href="#'))
+    assert links == pages and len(pages) == 40
 
 
 def test_a_report_that_cannot_be_written_is_named_and_leaves_the_one_before(tmp_path):

@@ -73,6 +73,11 @@ def test_an_emptied_region_is_named_until_the_policy_spares_it():
     assert "No region is emptied" in in_force(overview_page(Links(), roster_of(episodes, scope="variant")), "coverage")
 
 
+def test_a_policy_that_ranks_by_what_nobody_measured_is_named_as_the_cause():
+    page = overview_page(Links(), roster_of(list(map(reach, range(12))), rank=(("legibility", 1.0),)))
+    assert "the metrics that the policy ranks by (legibility)" in page
+
+
 def test_the_clusters_chart_shows_each_cluster_s_standardised_ranges(episodes):
     roster = roster_of(episodes)
     boxes = charts_in(overview_page(Links(), roster))["The clusters of sets, metric by metric"]["data"]

@@ -31,6 +31,17 @@ def test_each_flaw_is_named_and_takes_no_part_in_the_ranking(rows, verdicts):
     assert sum(row["standing"] is not None for row in result.values()) == 15
 
 
+def test_sentences_written_in_pieces_reach_the_right_rows(rows, verdicts, monkeypatch):
+    made = rows(60, spreads=(0.05, 0.6))[::-1]
+    for index in range(0, 60, 9):
+        made[index]["problems"] = f"not_finite: at {index} s"
+    overrides = {row["episode_id"]: Override("keep", row["source"]) for row in made[::6]}
+    whole = verdicts(made, overrides)
+    monkeypatch.setattr("fleetsift_curator.selection.verdicts._ROWS_AT_ONCE", 7)
+    assert verdicts(made, overrides) == whole
+    assert whole[made[18]["episode_id"]]["detail"] == "at 18 s (An override cannot keep it.)"
+
+
 def test_quick_or_direct_or_a_shorter_variant_is_not_cut_short(rows, verdicts):
     made = rows(30) + rows(5, prefix="near", variant="near", length_m=0.1, duration_s=1.0)
     made[0]["duration_s"], made[1]["length_m"] = 1.0, 0.1

@@ -45,19 +45,17 @@ class Contents:
 
     def links(self) -> "ReportLinks":
         plain = Links()
-        addresses = {
-            *(plain.cohort(each.cohort, "episodes") for each in self.listed),
-            *(plain.cohort(each.roster.cohort, tab) for each in self.charted for tab in ("", "operators")),
-            *(plain.operator(each.roster.cohort, who.name, who.robot_id) for each, who in self.operators),
-        }
-        return ReportLinks({plain.fleet(), "/episode", *addresses})
+        lists = {plain.cohort(each.cohort, "episodes") for each in self.listed}
+        tabs = {plain.cohort(each.roster.cohort, tab) for each in self.charted for tab in ("", "operators")}
+        operators = {plain.operator(each.roster.cohort, who.name, who.robot_id) for each, who in self.operators}
+        return ReportLinks({plain.fleet(), *tabs, *operators}, {"/episode", *lists})
 
 
 class ReportLinks(Links):
     live = False
 
-    def __init__(self, addresses: set[str]) -> None:
-        self._addresses = addresses
+    def __init__(self, addresses: set[str], with_any_query: set[str]) -> None:
+        self._addresses, self._with_any_query = addresses, with_any_query
         self.drawn: set[str] = set()
         """The ids of the episodes that have a page."""
 
@@ -66,7 +64,7 @@ class ReportLinks(Links):
 
     def to(self, path: str, **query: object) -> str:
         address = super().to(path, **query)
-        return f"#{address}" if address in self._addresses or path in self._addresses else ""
+        return f"#{address}" if address in self._addresses or path in self._with_any_query else ""
 
 
 def _cohorts(verdicts: pa.Table) -> Iterator[Listed]:

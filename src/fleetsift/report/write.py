@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import json
-import uuid
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
+from fleetsift.formats.disk import replacing
 from fleetsift.report.contents import Contents, ReportLinks
 from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
@@ -64,15 +64,11 @@ def write_report(
 
 
 def _save(out: Path, text: str) -> None:
-    """A reader sees the whole new report or the old one."""
-    draft = out.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        draft.write_text(text, "utf-8")
-        draft.replace(out)
+        with replacing(out) as file:
+            file.write(text.encode())
     except OSError as error:
         raise FleetsiftError(f"cannot write {out}, which is unchanged: {error.strerror}") from error
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:

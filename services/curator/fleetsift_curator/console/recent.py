@@ -23,10 +23,10 @@ class _Slot(Generic[T]):
 
 
 class Recent(Generic[T]):
-    """Holds the values of the `size` keys that were asked for last."""
+    """Holds the values of the `size` keys that were asked for last, as far as their shares of the room add up to 1."""
 
-    def __init__(self, size: int) -> None:
-        self._size = size
+    def __init__(self, size: int, share: Callable[[T], float] = lambda _: 0) -> None:
+        self._size, self._share = size, share
         self._slots: dict[Hashable, _Slot[T]] = {}
         self._lock = threading.Lock()
         self._pool = futures.ThreadPoolExecutor(size)
@@ -35,7 +35,7 @@ class Recent(Generic[T]):
         """The value, and whether it is stale: from an older `basis`, because the new one is not ready."""
         with self._lock:
             slot = self._slots[key] = self._slots.pop(key, _Slot())
-            if len(self._slots) > self._size:
+            while len(self._slots) > 1 and self._is_overfull():
                 del self._slots[next(iter(self._slots))]
             if (done := slot.done) and (done[0] == basis or time.monotonic() < slot.rest_until):
                 return done[1], done[0] != basis
@@ -46,6 +46,10 @@ class Recent(Generic[T]):
         if done is None or (started and futures.wait([pending], _PATIENCE_S).done):
             done = pending.result()
         return done[1], done[0] != basis
+
+    def _is_overfull(self) -> bool:
+        taken = sum(self._share(done[1]) for slot in self._slots.values() if (done := slot.done))
+        return len(self._slots) > self._size or taken > 1
 
 
 def _fill(slot: _Slot[T], basis: object, derive: Callable[[], T]) -> tuple[object, T]:

@@ -28,7 +28,8 @@ from fleetsift_curator.views.roster import Roster, Tally
 
 LINKS = Links()
 _INTAKE = timedelta(days=14)
-_OPEN_COHORTS = 6
+_OPEN_COHORTS, _OPEN_EPISODES = 6, 1_000_000
+"""An open cohort stays in memory even when the board has let it go."""
 
 
 class Snapshot(Charted):
@@ -48,7 +49,7 @@ class Sources:
 
     def __init__(self, backends: Backends, board: Board, publisher: Publisher, scorer: Scorer) -> None:
         self.backends, self.board, self.publisher, self.scorer = backends, board, publisher, scorer
-        self._snapshots = Recent[Snapshot](_OPEN_COHORTS)
+        self._snapshots = Recent[Snapshot](_OPEN_COHORTS, lambda each: len(each.roster.table) / _OPEN_EPISODES)
         self._tallies = Recent[dict[Cohort, Summary]](1)
         self._arrivals = Recent[list[Arrivals]](1)
         self._trace = lru_cache(64)(self._read_trace)

@@ -1,6 +1,6 @@
 """Statistics within groups of rows, for all groups at once, so that many small cohorts cost no more than a large one.
 
-A group is a small non-negative number per row. Results are per row, and NaN values take no part.
+A group is a small non-negative number per row. Arrays that come back are per row, and NaN values take no part.
 """
 
 import numpy as np
@@ -43,7 +43,8 @@ def deviation(values: Floats, groups: Ints) -> Floats:
 
 def median(values: Floats, groups: Ints) -> Floats:
     ordered, starts, known = _sorted(values, groups)
-    return ((ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2)[groups]
+    medians: Floats = (ordered[starts + np.maximum(known - 1, 0) // 2] + ordered[starts + known // 2]) / 2
+    return medians[groups]
 
 
 def over_median(values: Floats, groups: Ints) -> Floats:

@@ -32,7 +32,7 @@ class Guard:
     @property
     def detail(self) -> str:
         if self.p_value is None:
-            return "Consistency was not judged: the policy ignores it, or there are not two sets to compare."
+            return "Consistency was not judged: there are not two sets to compare."
         if self.ratio is None:
             return f"No set is labelled: the {self.sets} sets differ no more than by chance (p = {self.p_value:.2g})."
         varies = f"varies {self.ratio:.2f} times as much as the other"

@@ -44,7 +44,7 @@ def matching(table: pa.Table, query: Query) -> Ints:
         wanted &= columns.mask(_found(table, text))
     keys = _sort_keys(table, query.sort.removeprefix("-")).filter(wanted).combine_chunks()
     order = pc.array_sort_indices(keys, "descending" if query.sort.startswith("-") else "ascending")
-    return np.flatnonzero(wanted)[np.asarray(order)]
+    return np.flatnonzero(wanted)[np.asarray(order, np.intp)]
 
 
 def _found(table: pa.Table, text: str) -> pa.ChunkedArray:

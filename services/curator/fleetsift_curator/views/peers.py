@@ -66,7 +66,7 @@ class Peers:
 
     def _values(self, name: str, in_joints: bool, estimated: bool) -> Floats:
         values = self.roster.numbers(name)
-        alike = self.roster.valid & ~np.isnan(values) & (self._in_joints == in_joints)
+        alike: Mask = self.roster.valid & ~np.isnan(values) & (self._in_joints == in_joints)
         if name == "effort":
             alike &= self._equals("effort_source", "estimated") == estimated
         return values[alike]
