@@ -96,10 +96,9 @@ class Export:
     def _plan(self, survey: Survey) -> Iterator[_Dataset]:
         for folder, chosen in by_robot(self._chosen).items():
             differences = survey.differences(chosen)
-            # A person who lets episodes be left out is asking for one dataset.
-            is_whole = all(each.id in survey.layouts for each in chosen)
-            parts = by_task(chosen, differences) if is_whole and not self._options.skip_mismatched else {}
-            if len(parts) < 2:
+            # Tasks part only if that gives every episode a place. Whoever lets some be left out wants one dataset.
+            may_part = not self._options.skip_mismatched and all(each.id in survey.layouts for each in chosen)
+            if not (parts := by_task(chosen, differences) if may_part else {}):
                 yield self._dataset(folder, chosen, survey.layouts, survey.faults | differences)
                 continue
             for name, part in parts.items():

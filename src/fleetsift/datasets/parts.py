@@ -19,7 +19,7 @@ def by_robot(chosen: list[Chosen]) -> Parts:
 
 
 def by_task(chosen: list[Chosen], differences: Mapping[str, str]) -> Parts:
-    """Tasks that are alike stay together. Nothing is parted if the episodes of a task differ among themselves.
+    """Tasks that are alike stay together. Empty if all are alike, or the episodes of one task differ.
 
     `differences` says, by id, how an episode differs from most.
     """
@@ -28,7 +28,7 @@ def by_task(chosen: list[Chosen], differences: Mapping[str, str]) -> Parts:
         parts[differences.get(each.id)].append(each)
     tasks = [{each.task for each in part} for part in parts.values()]
     if len(parts) == 1 or sum(map(len, tasks)) > len(set().union(*tasks)):
-        return {Path(): chosen}
+        return {}
     return dict(zip(map(_folder, tasks), parts.values(), strict=True))
 
 

@@ -1,6 +1,6 @@
 """The rows of a LeRobot dataset's data files, in batches of whole episodes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,16 +20,8 @@ _INDEX_BYTES = 36
 _INDEXES = {"timestamp": "float32"} | dict.fromkeys(("frame_index", "episode_index", "index", "task_index"), "int64")
 
 
-def batches(episodes: Iterator[Aligned]) -> Iterator[list[Aligned]]:
-    batch, size = [], 0
-    for aligned in episodes:
-        batch.append(aligned)
-        size += _INDEX_BYTES * aligned.length + sum(values.nbytes for values in aligned.columns.values())
-        if size >= _BATCH_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def share_of_batch(aligned: Aligned) -> float:
+    return (_INDEX_BYTES * aligned.length + sum(values.nbytes for values in aligned.columns.values())) / _BATCH_BYTES
 
 
 class Frames:

@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fleetsift.batching import batches
 from fleetsift.datasets.align import Aligned
 from fleetsift.datasets.destination import Staging
 from fleetsift.datasets.image_stats import camera_stats
 from fleetsift.datasets.keys import lerobot_keys
-from fleetsift.datasets.lerobot.frames import Frames, batches
+from fleetsift.datasets.lerobot.frames import Frames, share_of_batch
 from fleetsift.datasets.lerobot.videos import CameraFiles
 from fleetsift.datasets.options import ExportOptions
 from fleetsift.datasets.schema import Schema
@@ -40,7 +41,7 @@ class LeRobotWriter(ABC):
 
     def write(self, episodes: Iterator[Aligned]) -> list[str]:
         """Returns remarks for the person who asked."""
-        for batch in batches(self._with_videos(episodes)):
+        for batch in batches(self._with_videos(episodes), share_of_batch):
             first = len(self._frames.episodes)
             self._write_rows(self._frames.add(batch), range(first, first + len(batch)))
         features = {key: files.finish() for key, files in self._cameras.items()}
