@@ -139,3 +139,9 @@ def test_a_last_row_that_was_cut_off_is_kept(tmp_path):
 def test_numbers_stay_numbers_when_most_are_missing(tmp_path, separator):
     table = read(tmp_path, "a;b;c\n0,5;n/a;nan\n1,5;n/a;nan\n2,5;4,25;nan\n".replace(";", separator))
     assert table.to_pydict() == {"a": [0.5, 1.5, 2.5], "b": [None, None, 4.25], "c": [None] * 3}
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_title_and_a_heading_may_span_lines(tmp_path, end):
+    table = read(tmp_path, '"Run\nfour"\n\n"x\n(mm)",y\n1,2\n3,4\n'.replace("\n", end))
+    assert table.to_pydict() == {f"x{end}(mm)": [1, 3], "y": [2, 4]}

@@ -17,6 +17,7 @@ _UNIT = re.compile(
     r"[\[(].*[\])]|[mnuµ]?s|sec(onds)?|[mc]?m|rad(ians)?|deg(rees)?|°|%|N\W?m|kg|units?|-", re.IGNORECASE
 )
 _SAMPLE_ROWS = 200
+_VOTING_LINES = 64
 
 
 class Header(NamedTuple):
@@ -52,14 +53,14 @@ def _layout(sample: str) -> tuple[str, int]:
     """The separator that splits most lines into the same number of cells, and that number."""
     sample = _QUOTED.sub("text", sample)
     lines = list(filter(None, sample.splitlines()))
+    lines = lines[:: 1 + len(lines) // _VOTING_LINES]
     # A header has its separator beside a letter or the like. A comma that is only ever between digits is a number's.
     marks = [mark for mark in _SEPARATORS if mark in sample and re.search(rf"[{mark}](?:\D|(?<=\D.))", sample)]
-    widths = {mark: Counter([line.count(mark) + 1 for line in lines]) for mark in marks}
-    if all(counts[1] * 2 >= len(lines) for counts in widths.values()):
-        widths[" "] = Counter([len(line.split()) for line in lines])
-    votes = [(mark, *vote) for mark, counts in widths.items() for vote in sorted(counts.items(), reverse=True)]
-    separator, width, _ = max((vote for vote in votes if vote[1] > 1), key=lambda vote: vote[2], default=(",", 1, 0))
-    return separator, width
+    widths = {mark: Counter(line.count(mark) + 1 for line in lines) for mark in marks}
+    if all(counts[1] * 2 >= len(lines) for counts in widths.values()):  # None of them is in most lines.
+        widths[" "] = Counter(len(line.split()) for line in lines)
+    splits = [(mark, width) for mark in widths for width in sorted(widths[mark], reverse=True) if width > 1]
+    return max(splits, key=lambda split: widths[split[0]][split[1]], default=(",", 1))
 
 
 def _header_index(rows: Iterable[Row], width: int) -> int:

@@ -27,7 +27,7 @@ def read_delimited(path: Path | str, text_columns: Collection[str] = ()) -> pa.T
     data = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
     try:
         if not data.isascii():
-            data.decode()
+            data.decode()  # Arrow would take other encodings for binary columns.
         header = find_header(data)
         wanted = {name.lower() for name in text_columns}
         text = [name for name in header.names if name.lower() in wanted]
@@ -50,27 +50,30 @@ def _split(data: bytes, header: Header, text: list[str]) -> tuple[bytes, pa.Tabl
 
 
 def _has_odd_rows(table: pa.Table, header: Header) -> bool:
-    """Whether it may have empty rows, totals, values past the header's end, or quotation marks that were misread."""
     columns = table.columns
-    texts = [column for column in columns if column.type == pa.string()]
+    if not len(table) or all(map(_count_empty, columns)):  # An empty row leaves a gap in every column.
+        return True
+    has_totals = columns[0].type == pa.string() and TOTAL.fullmatch(columns[0][-1].as_py())
+    overflows = any(_count_empty(column) < len(table) for column in columns[header.width :])
     return (
-        not len(table)
-        or all(map(_count_empty, columns))
-        or any(_count_empty(column) < len(table) for column in columns[header.width :])
-        or TOTAL.fullmatch(str(columns[0][-1]) if columns[0].type == pa.string() else "") is not None
-        or any(pc.any(pc.starts_with(column, '"')).as_py() or {"\n", "\r"} & set(str(column[-1])) for column in texts)
+        bool(has_totals) or overflows or any(_is_misquoted(column) for column in columns if column.type == pa.string())
     )
+
+
+def _is_misquoted(column: pa.ChunkedArray) -> bool:
+    """Arrow keeps a quotation mark that follows a space, and reads from an open one to the end of the file."""
+    return bool(pc.any(pc.starts_with(column, '"')).as_py()) or len(column[-1].as_py().splitlines()) > 1
 
 
 def _with_numbers_read(table: pa.Table, data: bytes, header: Header, text: list[str]) -> pa.Table:
     if not has_unread_values(table, text):
         return table
-    if has_decimal_commas(table, text) and not has_unread_values(table := _parse(data, header, text, ","), text):
-        return table
-    plain = pa.BufferOutputStream()
-    pyarrow.csv.write_csv(
-        respelt(_parse(data, header, header.names), text), plain, pyarrow.csv.WriteOptions(include_header=False)
-    )
+    if has_decimal_commas(table, text):  # Arrow reads those itself, which is much faster than respelling them.
+        table = _parse(data, header, text, decimal_mark=",")
+        if not has_unread_values(table, text):
+            return table
+    cells, plain = respelt(_parse(data, header, header.names), text), pa.BufferOutputStream()
+    pyarrow.csv.write_csv(cells, plain, pyarrow.csv.WriteOptions(include_header=False))
     return _parse(plain.getvalue().to_pybytes(), header._replace(lines=0, separator=","), text)
 
 
