@@ -15,7 +15,7 @@ def score(self, episodes):
     operators, call = {episode.operator for episode in episodes}, next(_calls)
     if HOW == "memory" and "poison" in operators:
         raise MemoryError
-    if HOW == "always" or (HOW == "crash" and "poison" in operators) or f"call {call}" == HOW:
+    if (HOW == "crash" and "poison" in operators) or f"call {call}" == HOW:
         os.kill(os.getpid(), signal.SIGKILL)
     if "slow" in operators:
         time.sleep(0.5)

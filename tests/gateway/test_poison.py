@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fleetsift_api.v1 import curator_pb2
@@ -17,7 +18,7 @@ from fleetsift_common.settings import Settings
 from fleetsift_curator.remote_scorer import RemoteScorer
 from fleetsift_curator.wary_scorer import WaryScorer
 from tests.gateway.samples import as_record, connect, deliver, reach, store
-from tests.gateways import backends_of
+from tests.gateways import backends_of, metric
 from tools.gateways import Cluster, Embedded, Service
 from tools.process import wait_until
 
@@ -69,6 +70,10 @@ def persist(backends, episodes, wary):
             return store(backends, episodes, wary)
 
     return wait_until(attempt, "the batch to be stored")
+
+
+def scored(replicas):
+    return np.array([metric(each, "fleetsift_scored_total") for each in replicas])
 
 
 def test_an_episode_that_kills_the_scorer_is_kept_whole_stalls_nothing_and_is_scored_later(
@@ -135,12 +140,16 @@ def test_a_scorer_that_is_down_or_dies_every_few_calls_gets_no_episode_blamed(tm
     assert (len(new), bad) == (5, [])
 
 
-def test_a_healthy_replica_does_not_vouch_for_one_that_dies_on_everything(tmp_path):
-    with (
-        scorer(tmp_path, "mended") as good,
-        restarted(broken := scorer(tmp_path, "always").start()) as deaths,
-        curator(tmp_path, good, broken) as (backends, wary),
-    ):
-        for number in range(20):
-            assert persist(backends, [reach(number)], wary)[1] == []
-        wait_until(lambda: deaths, "the broken replica to have been called", 10)
+def test_the_replica_that_scores_the_control_is_the_one_that_gets_the_suspects(tmp_path):
+    replicas, episodes = [scorer(tmp_path / name, "mended") for name in "ab"], list(map(reach, range(30)))
+    with curator(tmp_path, *replicas) as (backends, wary):
+        with pytest.raises(Unavailable):
+            store(backends, episodes, wary)
+        with replicas[0], replicas[1]:
+            in_turns = RemoteScorer(backends.settings)
+            wait_until(
+                lambda: persist(backends, [reach(40)], in_turns) and all(scored(replicas)), "both replicas to be in use"
+            )
+            before = scored(replicas)
+            store(backends, episodes, wary)
+            assert sorted(scored(replicas) - before) == [0, 31]

@@ -141,17 +141,16 @@ class Board:
         if revision_of(tasks) < entry.scores.revision:
             tasks = self._tasks(cohort)  # the caller's list is older than what another has loaded
         entry.view = None  # a million verdicts take half a gigabyte
+        _give_back_memory(entry)
         while not entry.scores.load(tasks):
             tasks = self._tasks(cohort)
-        started, large = time.monotonic(), len(entry.scores.table) > _LARGE_EPISODES
-        if large:  # what the last verdicts and release freed is too scattered to be used again
-            pa.default_memory_pool().release_unused()
+        started, scores = time.monotonic(), entry.scores.table
         overrides = self._overrides([task.id for task in tasks])
-        selections = [select_cohort(part, policy, overrides) for part in _by_version(entry.scores.table)]
-        view = View(cohort, policy, overrides, selections)
+        view = View(cohort, policy, overrides, [select_cohort(part, policy, overrides) for part in _by_version(scores)])
         entry.view, entry.summary = view, view.summary
         entry.basis = _basis(tasks, policy)
-        took_s = time.monotonic() - started
+        _give_back_memory(entry)
+        took_s, large = time.monotonic() - started, len(scores) > _LARGE_EPISODES
         entry.recent_until = started + took_s / _BUSY_SHARE if large and took_s > _QUICK_S else 0.0
         return view
 
@@ -171,6 +170,12 @@ class Board:
                 entry.scores.clear()
                 entry.view = None
                 entry.lock.release()
+
+
+def _give_back_memory(entry: _Entry) -> None:
+    """What a large selection or release frees is too scattered for the next one to use."""
+    if len(entry.scores.table) > _LARGE_EPISODES:
+        pa.default_memory_pool().release_unused()
 
 
 def _basis(tasks: Sequence[Task], policy: Policy) -> object:

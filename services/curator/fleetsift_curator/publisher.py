@@ -152,12 +152,12 @@ class Publisher:
 
     def _place(self, cohort: Cohort, planned: pa.Table) -> pa.Table:
         """Write the data of the episodes that have none yet, and add to the manifest where each one lies."""
-        ids, placed = planned["episode_id"], self._releases.placements(cohort)
+        ids = planned["episode_id"]
+        known = pc.is_in(ids, self._releases.placements(cohort)["episode_id"])
+        place(self._backends, cohort, ids.filter(pc.invert(known)).to_pylist())
+        pa.default_memory_pool().release_unused()
+        placed = self._releases.placements(cohort)
         rows = pc.index_in(ids, placed["episode_id"])
-        if new := ids.filter(rows.is_null()).to_pylist():
-            place(self._backends, cohort, new)
-            placed = self._releases.placements(cohort)
-            rows = pc.index_in(ids, placed["episode_id"])
         for name in ("data_file", "media"):
             planned = planned.append_column(name, placed[name].take(rows))
         return planned

@@ -24,11 +24,8 @@ def command(
 
     with open_backends(data_dir) as backends:
         count, releases = preview(backends, operator)
-        print(
-            plain(
-                f"Would erase {count} episodes of {operator!r}, and any that are in quarantine or still on their way."
-            )
-        )
+        others = "any that are in quarantine or still on their way"
+        print(plain(f"Would erase {count} episodes of {operator!r}, and {others}."))
         _list("Would withdraw", releases)
         confirm("This cannot be undone. Erase them?", yes)
         count, releases = forget(backends, operator)
