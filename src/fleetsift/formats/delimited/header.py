@@ -13,6 +13,7 @@ from fleetsift_client.errors import FleetsiftError
 _SEPARATORS = "\t;,|"
 """In order of preference: a file that uses an early one may hold the later ones in its values. Spaces come last."""
 _QUOTED = re.compile(r'"(?<!\w")[^"]*"')
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+([eE][-+]?[0-9]+)?")
 _UNIT = re.compile(
     r"[\[(].*[\])]|[mnuµ]?s|sec(onds)?|[mc]?m|rad(ians)?|deg(rees)?|°|%|N\W?m|kg|units?|-", re.IGNORECASE
 )
@@ -32,6 +33,8 @@ class Header(NamedTuple):
     """The names that were made up."""
     units: dict[str, str]
     """Empty if the file has no row of units."""
+    decimals: set[str]
+    """The columns that have a number such as 0.5 in their first rows."""
 
 
 def find_header(data: bytes) -> Header:
@@ -43,10 +46,11 @@ def find_header(data: bytes) -> Header:
     cells = header.cells[:width] + [""] * (usual_width - width)
     names = _distinct([cell or f"column {number}" for number, cell in enumerate(cells, 1)])
     unnamed = [name for name, cell in zip(names, cells, strict=True) if not cell]
+    decimals = {name for row in below for name, cell in zip(names, row.cells, strict=False) if _DECIMAL.fullmatch(cell)}
     if not _starts_with_units(below):
-        return Header(separator, header.line, width, names, unnamed, {})
+        return Header(separator, header.line, width, names, unnamed, {}, decimals)
     units = {name: unit.strip("[]()") for name, unit in zip(names, below[0].cells, strict=False)}
-    return Header(separator, below[0].line, width, names, unnamed, units)
+    return Header(separator, below[0].line, width, names, unnamed, units, decimals)
 
 
 def _layout(sample: str) -> tuple[str, int]:

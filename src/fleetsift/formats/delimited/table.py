@@ -42,7 +42,8 @@ def read_delimited(path: Path | str, text_columns: Collection[str] = ()) -> pa.T
 def _split(data: bytes, header: Header, text: list[str]) -> tuple[bytes, pa.Table]:
     """The file in a form that Arrow splits rightly, and its table."""
     with suppress(pa.ArrowInvalid):
-        table = _parse(data, header, text)
+        # Trying each type in turn on each column takes Arrow as long as reading a small file.
+        table = _parse(data, header, text, floats=header.decimals)
         if not _has_odd_rows(table, header):
             return data, table
     data = even_rows(data, header.lines, header.separator, header.width, len(header.names))
@@ -77,16 +78,17 @@ def _with_numbers_read(table: pa.Table, data: bytes, header: Header, text: list[
     return _parse(plain.getvalue().to_pybytes(), header._replace(lines=0, separator=","), text)
 
 
-def _parse(data: bytes, header: Header, text: list[str], decimal_mark: str = ".") -> pa.Table:
+def _parse(
+    data: bytes, header: Header, text: list[str], floats: Collection[str] = (), decimal_mark: str = "."
+) -> pa.Table:
+    types = dict.fromkeys(floats, pa.float64()) | dict.fromkeys(text, pa.string())
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         pyarrow.csv.ReadOptions(
             column_names=header.names, skip_rows=header.lines, use_threads=len(data) > _BLOCK_BYTES
         ),
         pyarrow.csv.ParseOptions(delimiter=header.separator, newlines_in_values=b'"' in data),
-        pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(text, pa.string()), null_values=_NO_VALUE, decimal_point=decimal_mark
-        ),
+        pyarrow.csv.ConvertOptions(column_types=types, null_values=_NO_VALUE, decimal_point=decimal_mark),
     )
     for index, kind in enumerate(table.schema.types):
         if kind == pa.string():
