@@ -1,3 +1,6 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import grpc
 import numpy as np
 import pytest
@@ -54,11 +57,28 @@ def test_a_call_that_cannot_be_served_gets_its_status(stub, channel):
         assert raised.value.code() is code
 
 
-def test_the_largest_episode_takes_little_more_memory_than_grpc_needs_to_receive_it(service, stub):
+@pytest.fixture(scope="module")
+def largest():
+    return request(episode(np.arange(limits.SAMPLES) / 500, np.repeat(reach(rate=5000)[1][1:], 100, axis=0)))
+
+
+def test_the_largest_episode_takes_little_more_memory_than_grpc_needs_to_receive_it(service, stub, largest):
     """That is three times its size."""
-    joints = np.repeat(reach(rate=5000)[1][1:], 100, axis=0)
-    largest = request(episode(np.arange(limits.SAMPLES) / 500, joints))
     before_mb = service.peak_memory_mb()
     (answer,) = stub.Score(largest, metadata=TOKEN).scores
     assert (answer.basis, list(answer.problems)) == ("kinematics", [])
     assert service.peak_memory_mb() - before_mb < 3.5 * largest.ByteSize() / 1e6
+
+
+def test_many_of_the_largest_at_once_stay_well_within_a_pods_two_gibibytes(service, largest):
+    encoded, start = largest.SerializeToString(), threading.Barrier(12)
+
+    def as_a_curator(_):
+        with grpc.insecure_channel(service.address, [("grpc.use_local_subchannel_pool", 1)]) as channel:
+            start.wait()
+            answer = channel.unary_unary("/fleetsift_api.v1.ScorerService/Score")(encoded, metadata=TOKEN)
+        return scorer_pb2.ScoreResponse.FromString(answer).scores[0].basis
+
+    with ThreadPoolExecutor(12) as pool:
+        assert set(pool.map(as_a_curator, range(12))) == {"kinematics"}
+    assert service.peak_memory_mb() < 1500

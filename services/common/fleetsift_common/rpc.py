@@ -1,6 +1,6 @@
 """How services speak gRPC: which failure gets which status, and when TLS and credentials are needed."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
@@ -98,6 +98,11 @@ def channel_tls(settings: Settings, target: str) -> grpc.ChannelCredentials | No
     if not settings.tls_ca and (settings.behind_proxy or all(map(is_loopback, hosts))):
         return None
     return grpc.ssl_channel_credentials(_read(settings.tls_ca), _read(settings.tls_key), _read(settings.tls_cert))
+
+
+def open_channel(settings: Settings, target: str, options: Iterable[tuple[str, Any]] = ()) -> grpc.Channel:
+    tls, every = channel_tls(settings, target), [*CHANNEL_OPTIONS, *options]
+    return grpc.secure_channel(target, tls, every) if tls else grpc.insecure_channel(target, every)
 
 
 def _read(path: Path | None) -> bytes | None:

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,6 +20,7 @@ from fleetsift_curator.score_cache import ScoreCache, revision_of
 from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import Selection, select_cohort
+from fleetsift_curator.selection.tally import Tally
 
 _CACHED_EPISODES = 1_000_000
 """Past this many, the cohorts that were used longest ago are dropped from memory."""
@@ -33,19 +34,11 @@ _BUSY_SHARE = 0.1
 class Summary:
     """The little that is kept of every cohort, whether or not its verdicts are in memory."""
 
-    counts: Counter[tuple[str, str]]
-    """By verdict and reason."""
+    tally: Tally
     members: str
     """A hash of the accepted ids."""
     held: str
     """Why the cohort cannot be released, or ""."""
-
-    def total(self, verdict: str) -> int:
-        return sum(count for (each, _), count in self.counts.items() if each == verdict)
-
-    def reasons(self) -> dict[str, int]:
-        """Of the episodes that are not accepted, commonest first."""
-        return {reason: count for (verdict, reason), count in self.counts.most_common() if verdict != "accepted"}
 
 
 @dataclass(frozen=True)
@@ -64,11 +57,9 @@ class View:
 
     @cached_property
     def summary(self) -> Summary:
-        groups = self.table.group_by(["verdict", "reason"]).aggregate([([], "count_all")]).to_pylist()
-        counts = Counter({(each["verdict"], each["reason"] or ""): each["count_all"] for each in groups})
         accepted = self.table["episode_id"].filter(pc.equal(self.table["verdict"], "accepted"))
         mixed = "its episodes were scored under different methods or robot profiles; run `fleetsift rescore`"
-        return Summary(counts, members(accepted), mixed if len(self.selections) > 1 else "")
+        return Summary(Tally.of(self.table), members(accepted), mixed if len(self.selections) > 1 else "")
 
     def accepted(self, columns: Sequence[str]) -> pa.Table:
         """In the order of their ids."""

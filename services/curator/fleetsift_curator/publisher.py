@@ -36,7 +36,7 @@ class Publication:
 
 def is_out_of_date(latest: Release | None, summary: Summary) -> bool:
     if latest is None:
-        return summary.total("accepted") > 0
+        return summary.tally.total("accepted") > 0
     return latest.state != PUBLISHED or latest.members != summary.members
 
 
@@ -103,7 +103,7 @@ class Publisher:
         summary = view.summary
         had = self._ids(previous)
         stayed = pc.sum(pc.is_in(ids, had)).as_py() or 0
-        counts = {verdict: summary.total(verdict) for verdict in ("accepted", "rejected", "invalid")}
+        counts = summary.tally.totals()
         info = ReleaseInfo(
             task=view.cohort.task,
             robot=view.cohort.robot,
@@ -113,7 +113,7 @@ class Publisher:
             score_version=view.table["score_version"][0].as_py(),
             fleetsift_version=version("fleetsift"),
             counts=counts | {"added": len(ids) - stayed, "removed": len(had) - stayed},
-            reasons=summary.reasons(),
+            reasons=summary.tally.by_reason(),
         )
         if (newest := next(curated.releases(self._store, view.cohort), None)) and newest.number >= info.number:
             raise FleetsiftError(

@@ -12,7 +12,7 @@ from fleetsift_client import codec
 from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Episode
 from fleetsift_client.errors import MalformedEpisode
 from fleetsift_common.errors import Unavailable
-from fleetsift_common.rpc import CHANNEL_OPTIONS, channel_tls
+from fleetsift_common.rpc import open_channel
 from fleetsift_common.score_messages import read_score, read_trace
 from fleetsift_common.scores import Score, Trace
 from fleetsift_common.settings import Settings
@@ -34,11 +34,7 @@ class ScorerLost(Unavailable):
 class RemoteScorer:
     def __init__(self, settings: Settings, one_replica: bool = False) -> None:
         """Calls go to each replica in turn, or all to one that is chosen at random."""
-        options = [*CHANNEL_OPTIONS, *(_ONE_REPLICA.items() if one_replica else ())]
-        if tls := channel_tls(settings, settings.scorer):
-            self._channel = grpc.secure_channel(settings.scorer, tls, options)
-        else:
-            self._channel = grpc.insecure_channel(settings.scorer, options)
+        self._channel = open_channel(settings, settings.scorer, _ONE_REPLICA.items() if one_replica else ())
         self._stub = scorer_pb2_grpc.ScorerServiceStub(self._channel)
         self._metadata = (("authorization", f"Bearer {settings.scorer_token.get_secret_value()}"),)
 

@@ -29,7 +29,7 @@ class Schedule:
         for cohort, tasks in self._board.cohorts().items():
             with _going_on():
                 summary = self._board.summary(cohort, tasks, recent=True)
-                counts += summary.counts
+                counts += summary.tally.counts
                 ages.append(self._tend(cohort, summary, first_seen=min(task.created_at for task in tasks)))
                 held += bool(self._publisher.held(cohort, summary))
         self._reported |= counts.keys()

@@ -103,8 +103,8 @@ class _Curator:
             response.cohorts.add(
                 task=cohort.task,
                 robot=cohort.robot,
-                **{verdict: summary.total(verdict) for verdict in ("accepted", "rejected", "invalid")},
-                reasons=summary.reasons(),
+                **summary.tally.totals(),
+                reasons=summary.tally.by_reason(),
                 release=latest.number if latest else 0,
                 held=self._publisher.held(cohort, summary),
             )

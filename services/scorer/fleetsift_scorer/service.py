@@ -3,9 +3,9 @@
 import asyncio
 import ctypes
 import hmac
-import os
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar, cast
 
 import grpc
@@ -23,6 +23,8 @@ from fleetsift_common.telemetry import report
 
 T = TypeVar("T")
 
+_AT_ONCE = 2
+"""Further requests wait unread, since one can take 500 MB."""
 _LARGE_BYTES = 32 << 20
 _trim_heap = getattr(ctypes.CDLL(None), "malloc_trim", lambda _: 0)  # Only glibc has it.
 
@@ -44,7 +46,8 @@ def scorer_service(scorer: Scorer, settings: Settings) -> Service:
 class _Scoring:
     def __init__(self, scorer: Scorer, secret: str) -> None:
         self._scorer, self._secret = scorer, secret
-        self._threads = ThreadPoolExecutor(min(4, os.cpu_count() or 1))
+        self._threads = ThreadPoolExecutor(_AT_ONCE)
+        self._room = asyncio.Semaphore(_AT_ONCE)
 
     def register(self, server: grpc.aio.Server) -> None:
         """Each call is taken as a stream of one request, which is the same on the wire.
@@ -60,21 +63,27 @@ class _Scoring:
         server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(name, methods)])
 
     async def _score(self, _: object, context: Context) -> pb.ScoreResponse:
-        async with answering(context):
+        async with self._turn(context):
             episodes = list(map(codec.from_message, pb.ScoreRequest.FromString(await self._request(context)).episodes))
             scores = await self._in_thread(self._scorer.score, episodes)
             metrics.SCORED.inc(len(scores))
             return pb.ScoreResponse(scores=map(write_score, scores))
 
     async def _trace(self, _: object, context: Context) -> pb.TraceResponse:
-        async with answering(context):
+        async with self._turn(context):
             episode = codec.from_message(pb.TraceRequest.FromString(await self._request(context)).episode)
             return write_trace(await self._in_thread(self._scorer.trace, episode))
 
+    @asynccontextmanager
+    async def _turn(self, context: Context) -> AsyncIterator[None]:
+        async with answering(context):
+            if self._secret and not hmac.compare_digest(bearer(context).encode(), self._secret.encode()):
+                metrics.DENIED.inc()
+                raise Refused(grpc.StatusCode.UNAUTHENTICATED, "FLEETSIFT_SCORER_TOKEN is missing or wrong")
+            async with self._room:
+                yield
+
     async def _request(self, context: Context) -> bytes:
-        if self._secret and not hmac.compare_digest(bearer(context).encode(), self._secret.encode()):
-            metrics.DENIED.inc()
-            raise Refused(grpc.StatusCode.UNAUTHENTICATED, "FLEETSIFT_SCORER_TOKEN is missing or wrong")
         if (request := await context.read()) is grpc.aio.EOF:
             raise Refused(grpc.StatusCode.CANCELLED, "the call ended before its request was whole")
         if len(request) > _LARGE_BYTES:

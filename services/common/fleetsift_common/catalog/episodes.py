@@ -10,7 +10,6 @@ import sqlalchemy as sa
 
 from fleetsift_common.catalog.database import Database, chunks
 from fleetsift_common.catalog.schema import episodes, quarantine, tasks, tombstones
-from fleetsift_common.catalog.tasks import Task as Task
 from fleetsift_common.catalog.tasks import advance, drop_if_empty, note_additions, remove
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.keys import raw_media

@@ -8,8 +8,9 @@ from markupsafe import Markup
 
 from fleetsift_client.validation import check_text
 from fleetsift_common.backends import Backends
-from fleetsift_common.catalog.episodes import Stored, Task
+from fleetsift_common.catalog.episodes import Stored
 from fleetsift_common.catalog.fleet import hourly_intake, latest_releases
+from fleetsift_common.catalog.tasks import Task
 from fleetsift_common.curated import ReleaseInfo
 from fleetsift_common.errors import Missing
 from fleetsift_common.keys import Cohort
@@ -24,7 +25,7 @@ from fleetsift_curator.views.charted import Charted
 from fleetsift_curator.views.fleet import CohortLine
 from fleetsift_curator.views.links import Links, cohort_path
 from fleetsift_curator.views.overview import overview_page
-from fleetsift_curator.views.roster import Roster, Tally
+from fleetsift_curator.views.roster import Roster
 
 LINKS = Links()
 _INTAKE = timedelta(days=14)
@@ -116,4 +117,4 @@ class Sources:
 
     def _line(self, cohort: Cohort, summary: Summary, latest: ReleaseInfo | None) -> CohortLine:
         number, created_at = (latest.number, latest.created_at) if latest else (0, "")
-        return CohortLine(cohort, Tally(summary.counts), number, created_at, self.publisher.held(cohort, summary))
+        return CohortLine(cohort, summary.tally, number, created_at, self.publisher.held(cohort, summary))

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from fleetsift_common.keys import Cohort
+from fleetsift_curator.selection.tally import Tally
 from fleetsift_curator.views.activity import Arrivals, intake_chart, robots
 from fleetsift_curator.views.links import Links
 from fleetsift_curator.views.render import render
-from fleetsift_curator.views.roster import Tally
 
 
 @dataclass(frozen=True)

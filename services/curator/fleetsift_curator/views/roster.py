@@ -1,6 +1,5 @@
 """A cohort's episodes with their verdicts, and what several pages derive from them."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,26 +12,9 @@ from fleetsift_common.keys import Cohort
 from fleetsift_curator.selection import columns
 from fleetsift_curator.selection.columns import Floats, Ints, Mask
 from fleetsift_curator.selection.select import Selection
+from fleetsift_curator.selection.tally import Tally
 
 Row = dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Tally:
-    counts: Counter[tuple[str, str]]
-    """By verdict and reason."""
-
-    @classmethod
-    def of(cls, verdicts: pa.Table) -> "Tally":
-        found = verdicts.group_by(["verdict", "reason"], use_threads=False).aggregate([([], "count_all")]).to_pylist()
-        return cls(Counter({(each["verdict"], each["reason"] or ""): each["count_all"] for each in found}))
-
-    def total(self, verdict: str = "") -> int:
-        return sum(count for (each, _), count in self.counts.items() if verdict in ("", each))
-
-    def reasons(self) -> list[tuple[str, str, int]]:
-        """The verdict, reason and count of those that are not accepted, commonest first."""
-        return [(*key, count) for key, count in self.counts.most_common() if key[0] != "accepted"]
 
 
 @dataclass(frozen=True, eq=False)
