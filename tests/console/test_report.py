@@ -10,7 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from fleetsift.formats.read import Reader
-from fleetsift.report import Held, held, write_report
+from fleetsift.report import write_report
 from fleetsift.simulate import simulate_fleet
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_curator.selection.policy import Policy
@@ -144,10 +144,3 @@ def test_a_report_that_cannot_be_written_is_named_and_leaves_the_one_before(tmp_
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {path: path.read_text() for path in tmp_path.iterdir()} == {out: "the one before"}
-
-
-def test_episodes_too_large_to_hold_are_read_again(curated, monkeypatch):
-    monkeypatch.setattr(held, "_MOST_BYTES", 50_000)
-    keeper = Held(Reader([curated.parent / "in"]))
-    ids = [each.id for each in keeper.passing()]
-    assert [each.id for each in keeper.load({ids[0], ids[-1]})] == [ids[0], ids[-1]]

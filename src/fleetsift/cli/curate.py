@@ -1,5 +1,6 @@
 """`fleetsift curate`: score, select and export in one step."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -22,7 +23,9 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from fleetsift.datasets.options import ExportOptions
+    from fleetsift.datasets.replay import Replay
     from fleetsift.formats.read import Reader
+    from fleetsift_scorer.profiles import Profiles
 
 _VERDICTS, _REPORT, _DATASET = _OUTPUTS = ("verdicts.csv", "report.html", "dataset")
 
@@ -41,9 +44,9 @@ def command(
 ) -> None:
     """Score recordings, and write the verdicts, a report and a dataset of the best."""
     from fleetsift.datasets import destination
-    from fleetsift.report import Held, write_report
+    from fleetsift.datasets.replay import Replay
+    from fleetsift.report import write_report
     from fleetsift.scoring import score_episodes
-    from fleetsift.tables import write_table
     from fleetsift_curator.selection.overrides import read_overrides
     from fleetsift_curator.selection.policy import load_policy
     from fleetsift_curator.selection.select import select
@@ -55,37 +58,46 @@ def command(
     destination.check_claimable(out, _OUTPUTS)
     destination.check_replaceable(out / _DATASET)
     rules, decided = load_policy(policy, discard), read_overrides(overrides) if overrides else {}
-    held = Held(reader)
-    verdicts = select(score_episodes(progress(held.passing(), "Scoring"), reader.profiles, raw), rules, decided)
-    note_unmatched(verdicts, decided)
-    note_unused_sections(verdicts, rules)
-    destination.claim(out, _OUTPUTS)
-    write_table(verdicts, out / _VERDICTS)
+    profiles = reader.profiles
+    with closing(Replay(reader, out)) as replay:
+        verdicts = select(score_episodes(progress(replay.first_reading(), "Scoring"), profiles, raw), rules, decided)
+        note_unmatched(verdicts, decided)
+        note_unused_sections(verdicts, rules)
+        destination.claim(out, _OUTPUTS)
+        _write_verdicts(verdicts, out / _VERDICTS)
+        result = _evaluate(replay, profiles, verdicts) if evaluate else None
+        write_report(out / _REPORT, verdicts, rules, decided, replay.episodes, LocalScorer(profiles, raw=raw), result)
+        try:
+            _write_dataset(replay, profiles, verdicts, out / _DATASET, export)
+        finally:
+            print(plain(f"To see why each episode was kept or dropped, open {out / _REPORT}"))
+
+
+def _write_verdicts(verdicts: "pa.Table", path: Path) -> None:
+    from fleetsift.tables import write_table
+
+    write_table(verdicts, path)
     print_summary(verdicts)
-    print(plain(f"Wrote {len(verdicts):,} verdict{'s' * (len(verdicts) != 1)} to {out / _VERDICTS}"))
-    evaluation = _evaluate(reader, verdicts) if evaluate else None
-    write_report(out / _REPORT, verdicts, rules, decided, held.load, LocalScorer(reader.profiles, raw=raw), evaluation)
-    try:
-        _write_dataset(reader, verdicts, out / _DATASET, export)
-    finally:
-        print(plain(f"To see why each episode was kept or dropped, open {out / _REPORT}"))
+    print(plain(f"Wrote {len(verdicts):,} verdict{'s' * (len(verdicts) != 1)} to {path}"))
 
 
-def _evaluate(reader: "Reader", verdicts: "pa.Table") -> dict[str, Any]:
+def _evaluate(replay: "Replay", profiles: "Profiles", verdicts: "pa.Table") -> dict[str, Any]:
     from fleetsift.evaluate import evaluate
     from fleetsift.evaluate.tables import headline
 
-    result = evaluate(reader.episodes(), verdicts, reader.profiles, progress=progress)
+    result = evaluate(replay.episodes(verdicts["episode_id"].to_pylist()), verdicts, profiles, progress=progress)
     for cohort in result["cohorts"]:
         print(plain(headline(cohort)))
     return result
 
 
-def _write_dataset(reader: "Reader", verdicts: "pa.Table", folder: Path, export: "ExportOptions") -> None:
+def _write_dataset(
+    replay: "Replay", profiles: "Profiles", verdicts: "pa.Table", folder: Path, export: "ExportOptions"
+) -> None:
     from fleetsift.datasets.curating import write_accepted
 
     try:
-        reports = write_accepted(reader, verdicts, folder, export, progress)
+        reports = write_accepted(replay, profiles, verdicts, folder, export, progress)
     except BaseException:
         if folder.exists():
             note(f"{folder} is still that of the run before, and may not match the new verdicts")

@@ -16,6 +16,9 @@ class Spool(Generic[T]):
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         self._offsets: dict[str, int] = {}
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._offsets
+
     def put(self, key: str, item: T) -> None:
         self._offsets[key] = self._file.seek(0, os.SEEK_END)
         pickle.dump(item, self._file, pickle.HIGHEST_PROTOCOL)

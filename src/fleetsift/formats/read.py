@@ -40,6 +40,8 @@ class Reader:
         self.paths = [Path(path) for path in paths]
         self.options = options or ReadOptions()
         self.errors: list[str] = []
+        self.filmed: set[str] = set()
+        """The ids of the episodes read so far that have a camera."""
         self._robots = Robots(self.options.robot)
         self.profiles = self._robots.profiles
         self._servos = load_calibration(self.options.calibration) if self.options.calibration else None
@@ -58,6 +60,8 @@ class Reader:
             for recording in self._dataset(home, sources):
                 episode = recording.episode
                 wanted = self._is_first(recording, seen) and (only is None or episode.id in only)
+                if recording.cameras:
+                    self.filmed.add(episode.id)
                 if wanted and (videos is None or self._add_videos(recording, videos, home)):
                     yield episode
         if self._require_episodes and not seen:
