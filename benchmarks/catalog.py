@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.gateway import episodes
+from benchmarks.samples import episodes
 from benchmarks.timing import best_in_turns, timed
 from fleetsift.cli.startup import tune_allocator
 from fleetsift_client import codec
@@ -32,6 +32,7 @@ from fleetsift_curator.publisher import Publisher
 from fleetsift_scorer.profiles import Profiles
 from fleetsift_scorer.score import LocalScorer
 from tools.gateways import settings_of
+from tools.process import peak_memory_mb
 from tools.servers import Minio, Postgres
 
 COHORT = Cohort("large", "panda")
@@ -61,7 +62,7 @@ def take_in(backends, number, task):
 
 def peak_mb():
     """Since it was last asked."""
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    peak = peak_memory_mb()
     Path("/proc/self/clear_refs").write_text("5")
     return peak
 

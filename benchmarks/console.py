@@ -12,8 +12,8 @@ from pathlib import Path
 
 import httpx
 import numpy as np
-import psutil
 
+from benchmarks.timing import cpu_s
 from fleetsift.report import write_report
 from fleetsift.scoring import score_episodes
 from fleetsift.simulate import simulate_fleet
@@ -59,10 +59,9 @@ def fill(backends: Backends) -> list[str]:
 
 def timed(gateway: Embedded, request, *args, **options) -> tuple[float, float]:
     """Milliseconds of waiting, and of the gateway's CPU."""
-    process = psutil.Process(gateway.pid)
-    started, cpu = time.perf_counter(), sum(process.cpu_times()[:2])
+    started, cpu = time.perf_counter(), cpu_s(gateway.pid)
     request(*args, **options).raise_for_status()
-    return 1000 * (time.perf_counter() - started), 1000 * (sum(process.cpu_times()[:2]) - cpu)
+    return 1000 * (time.perf_counter() - started), 1000 * (cpu_s(gateway.pid) - cpu)
 
 
 def pages(gateway: Embedded, client: httpx.Client, ids: list[str]) -> None:

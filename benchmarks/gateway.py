@@ -1,96 +1,44 @@
 """The real stack against plain uploads to the same MinIO, all on this machine's cores."""
 
-import os
 import queue
-import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
 from io import BytesIO
-from itertools import count
-from pathlib import Path
 
 import numpy as np
-import psutil
-from minio import Minio as MinioClient
 
-from benchmarks.timing import in_threads, timed
-from fleetsift.pushing import Push
-from fleetsift_api.v1 import curator_pb2
+from benchmarks.samples import episodes
+from benchmarks.stack import connected_stack, plain_client, push, release, roles
+from benchmarks.timing import cpu_s, in_threads, timed
 from fleetsift_client import codec
-from fleetsift_client.episode import Episode, Series
 from fleetsift_client.gateway import Gateway, Remote
 from fleetsift_common.backends import Backends
-from tools.gateways import Cluster, settings_of
+from tools.gateways import settings_of
 from tools.process import wait_until
-from tools.servers import Kafka, Minio, Postgres
 
 EPISODES = 10_000
-JOINTS = tuple(f"panda_joint{n}" for n in range(1, 8))
-HOME = np.array([0, -0.4, 0, -2, 0, 1.8, 0.8])
-_numbers = count(os.getpid() * 10**6)
 
 
-def episodes(number, task):
-    """Simulated Panda reaches of about 30 KB: 330 frames of joints, effort and actions."""
-    rng, time_s = np.random.default_rng(next(_numbers)), np.arange(330) / 30
-    phase = time_s / time_s[-1]
-    made = []
-    for _ in range(number):
-        reach = np.outer(10 * phase**3 - 15 * phase**4 + 6 * phase**5, rng.normal(0.6, 0.1, 7))
-        joints = (HOME + reach + rng.normal(0, 1e-4, reach.shape)).astype(np.float32)
-        series = {"joints": Series(joints, JOINTS, "rad"), "effort": Series(9 * np.sin(joints), JOINTS)}
-        series["action"] = Series(np.roll(joints, -1, 0), JOINTS, "rad")
-        index = next(_numbers)
-        made.append(
-            Episode(f"e{index}", time_s + rng.random(), series, task=task, robot="panda", operator=f"sim-{index % 50}")
-        )
-    return made
-
-
-@contextmanager
-def real_stack():
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        servers = [stack.enter_context(server(folder)) for server in (Kafka, Postgres, Minio)]
-        yield folder, servers, stack.enter_context(Cluster(folder, *servers, curators=1))
-
-
-def plain_client(minio):
-    client = MinioClient(minio.url.partition("//")[2], minio.user, minio.password, secure=False, region="us-east-1")
-    if not client.bucket_exists("plain"):
-        client.make_bucket("plain")
-    return client
-
-
-def push(gateway, batch):
-    run = Push(gateway, print)
-    run.send(batch)
-    assert sum(1 for _ in run.scored()) == len(batch)
-    assert not run.failed
-    assert not run.defective
-
-
-def cpu_s(pid):
-    family = [psutil.Process(pid), *psutil.Process(pid).children()] if pid != os.getpid() else [psutil.Process()]
-    return sum(sum(each.cpu_times()[:2]) for each in family)
-
-
-def throughput(cluster, servers, gateway):
-    kafka, postgres, minio = servers
-    client, batch = plain_client(minio), episodes(EPISODES, "throughput")
+def throughput(cluster, gateway):
+    client, batch = plain_client(cluster.minio), episodes(EPISODES, "throughput")
     blobs = [(each.id, codec.encode(each)) for each in batch]
     push(gateway, episodes(2000, "warm-up"))
     plain_s = timed(
         lambda: in_threads(lambda each: client.put_object("plain", each[0], BytesIO(each[1]), len(each[1])), blobs)
     )
-    stages = {"client": os.getpid(), "ingest": cluster.ingest.pid, "Kafka": kafka.brokers[0].pid}
-    stages |= {"curator": cluster.curators[0].pid, "scorer": cluster.scorer.pid}
-    stages |= {"PostgreSQL": postgres.pid, "MinIO": minio.pid}
-    before = {name: cpu_s(pid) for name, pid in stages.items()}
+    stages = roles(cluster) | {
+        "Kafka": cluster.kafka.brokers[0],
+        "PostgreSQL": cluster.postgres,
+        "MinIO": cluster.minio,
+    }
+
+    def spent():
+        return {"client": time.process_time()} | {name: cpu_s(stage.pid) for name, stage in stages.items()}
+
+    before = spent()
     gateway_s = timed(lambda: push(gateway, batch))
-    costs = (f"{name} {(cpu_s(pid) - before[name]) / EPISODES * 1e3:.2f}" for name, pid in stages.items())
+    costs = (f"{name} {(after - before[name]) / EPISODES * 1e3:.2f}" for name, after in spent().items())
     print(
         f"Push to scored and stored, {EPISODES:,} episodes of {len(blobs[0][1]) / 1e3:.0f} KB: "
         f"{EPISODES / gateway_s:,.0f}/s; plain PUT {EPISODES / plain_s:,.0f}/s; {plain_s / gateway_s:.2f}x"
@@ -154,14 +102,14 @@ def many_robots(cluster, robots=1000, each=3):
 
 
 def main():
-    with real_stack() as (_, servers, cluster), Gateway(Remote(cluster.address)) as gateway:
-        rate = throughput(cluster, servers, gateway)
+    with connected_stack() as (_, cluster, gateway):
+        rate = throughput(cluster, gateway)
         latency(cluster, gateway, rate / 2)
-        seconds = timed(lambda: gateway.call(gateway.curator.Publish, curator_pb2.PublishRequest(), 600))
+        seconds = timed(lambda: release(gateway))
         print(f"Releasing all of those: {seconds:.1f} s")
         many_robots(cluster)
-        services = {"ingest": cluster.ingest, "scorer": cluster.scorer, "curator": cluster.curators[0]}
-        print("Peak memory, MB:", ", ".join(f"{name} {each.peak_memory_mb():.0f}" for name, each in services.items()))
+        peaks = (f"{name} {each.peak_memory_mb():.0f}" for name, each in roles(cluster).items())
+        print(f"Peak memory, MB: {', '.join(peaks)}")
 
 
 if __name__ == "__main__":

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pinocchio
 
+from benchmarks.timing import best_in_turns, timed
 from fleetsift_client.episode import Array, Episode, Series
 from fleetsift_scorer.batch import Batch
 from fleetsift_scorer.measure import measure
@@ -73,14 +75,8 @@ def sparc(speed: Array) -> float:
 
 
 def best_ns_per_frame(*works: Callable[[], object]) -> list[float]:
-    """Interleaved, so that each meets the same load."""
-    best = [np.inf] * len(works)
-    for _ in range(15):
-        for index, work in enumerate(works):
-            start = time.thread_time()
-            work()
-            best[index] = min(best[index], (time.thread_time() - start) * 1e9 / (EPISODES * FRAMES))
-    return best
+    best = best_in_turns(15, *(partial(timed, work, time.thread_time) for work in works))
+    return [seconds * 1e9 / (EPISODES * FRAMES) for seconds in best]
 
 
 def main() -> None:

@@ -51,8 +51,9 @@ def curating(dataset, episodes):
     seconds = rating.seconds + writing.seconds
     assert total(out / "theirs", "episodes") == kept
     print(
-        f"curate, {episodes:,} episodes: {ours.seconds:.2f} s; forge quality {rating.seconds:.1f} s and filter "
-        f"{writing.seconds:.1f} s, both keeping {kept:,}; {seconds / ours.seconds:.1f}x"
+        f"curate, {episodes:,} episodes: {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; "
+        f"forge quality {rating.seconds:.1f} s and filter {writing.seconds:.1f} s, "
+        f"both keeping {kept:,}; {seconds / ours.seconds:.1f}x"
     )
 
 

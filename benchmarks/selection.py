@@ -3,7 +3,6 @@
 Each case runs in a process of its own, so its peak includes the input table and loading scikit-learn.
 """
 
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -15,6 +14,7 @@ import pyarrow.compute as pc
 from fleetsift_common.scores import FACTS, METRICS, SCORE_SCHEMA
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select, select_cohort
+from tools.process import peak_memory_mb
 
 CASES = (
     # episodes, operators, cohorts, with start times
@@ -72,8 +72,8 @@ def measure(episodes: int, operators: int, cohorts: int, timed: bool) -> str:
     line = (
         f"selection, {episodes:,} episodes, {cohorts:,} cohorts, {operators:,} operators"
         f"{'' if timed else ', no start times'}: {seconds:.1f} s ({cpu:.1f} s of CPU), "
-        f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:,.0f} MB with the "
-        f"{scores.nbytes / 2**20:,.0f} MB table, {labelled:,} inconsistent"
+        f"peak {peak_memory_mb():,.0f} MB with the "
+        f"{scores.nbytes / 1e6:,.0f} MB table, {labelled:,} inconsistent"
     )
     if selection:
         started = time.perf_counter()

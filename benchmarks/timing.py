@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 FLEETSIFT = Path(sys.executable).with_name("fleetsift")
 # A child's peak memory starts from its parent's, so a small process stands between.
 _MEASURING = """
@@ -38,10 +40,16 @@ def best_in_turns(repeats, *works):
     return [min(costs) for costs in zip(*rounds, strict=True)]
 
 
-def timed(work):
-    started = time.perf_counter()
+def timed(work, clock=time.perf_counter):
+    started = clock()
     work()
-    return time.perf_counter() - started
+    return clock() - started
+
+
+def cpu_s(pid):
+    """Of a server so far, with its children."""
+    server = psutil.Process(pid)
+    return sum(sum(each.cpu_times()[:2]) for each in (server, *server.children()))
 
 
 def in_threads(work, items):

@@ -1,16 +1,15 @@
-"""Video through the real stack, against plain PUT and GET of the same bytes; and memory for a 2 GB file."""
+"""Video into the real stack, against plain PUT of the same bytes; and memory for a 2 GB file."""
 
 import os
-import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.gateway import episodes, plain_client, push, real_stack
-from benchmarks.timing import in_threads, timed
+from benchmarks.samples import episodes
+from benchmarks.stack import connected_stack, plain_client, push
+from benchmarks.timing import in_threads, run, timed
 from fleetsift_client.episode import Video
-from fleetsift_client.gateway import Gateway, Remote
 
 COUNT, SIZE = 60, 20_000_000
 _ROBOT = """
@@ -22,7 +21,6 @@ with Recorder(spool, robot="panda", joints=["a"]).episode("long") as episode:
     episode.attach("top", video)
 with Uploader(spool, address) as uploader:
     assert uploader.wait(600) and not uploader.spool.aside()
-print(next(line.split()[1] for line in open("/proc/self/status") if line.startswith("VmHWM")))
 """
 
 
@@ -35,8 +33,8 @@ def make_file(path, size):
 
 
 def main():
-    with real_stack() as (folder, (_, _, minio), cluster), Gateway(Remote(cluster.address)) as gateway:
-        client = plain_client(minio)
+    with connected_stack() as (folder, cluster, gateway):
+        client = plain_client(cluster.minio)
         paths = [make_file(folder / f"{number}.mp4", SIZE) for number in range(COUNT)]
         batch = [
             replace(each, videos={"top": Video.from_file(path)})
@@ -50,15 +48,8 @@ def main():
         ours, plain = (COUNT * SIZE / 1e6 / seconds for seconds in (gateway_s, plain_s))
         print(f"20 MB videos in: {ours:.0f} MB/s; plain PUT {plain:.0f} MB/s; {ours / plain:.2f}x")
 
-        robot = [
-            sys.executable,
-            "-c",
-            _ROBOT,
-            folder / "spool",
-            cluster.address,
-            make_file(folder / "long.mp4", 100 * SIZE),
-        ]
-        robot_mb = int(subprocess.run(robot, check=True, stdout=subprocess.PIPE).stdout) * 1024 / 1e6
+        long = make_file(folder / "long.mp4", 100 * SIZE)
+        robot_mb = run(sys.executable, "-c", _ROBOT, folder / "spool", cluster.address, long).megabytes
         print(f"A 2 GB video, peak memory: robot {robot_mb:.0f} MB, ingest {cluster.ingest.peak_memory_mb():.0f} MB")
 
 

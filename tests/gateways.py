@@ -56,3 +56,10 @@ def cluster(tmp_path, kafka, postgres, minio):
     """A new cluster with two curators: `.address`, `.bucket`, and `.env` for commands run beside it."""
     with Cluster(tmp_path, kafka, postgres, minio) as running:
         yield running
+
+
+@pytest.fixture
+def backends(gateway):
+    """Of the `gateway` that the test's folder or module provides."""
+    with backends_of(gateway) as opened:
+        yield opened

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from fleetsift.cli.selecting import print_summary
+from fleetsift.cli.summary import print_summary
 from fleetsift.cli.terminal import print_table
 from fleetsift.tables import read_table
 from tools.gateways import FLEETSIFT, Embedded

@@ -68,7 +68,7 @@ def _local_scorer(settings: Settings) -> Scorer:
     from fleetsift_scorer.profiles import Profiles
     from fleetsift_scorer.score import LocalScorer
 
-    return LocalScorer(Profiles([settings.robots] if settings.robots else []))
+    return LocalScorer(Profiles(settings.robots))
 
 
 def _kernel() -> Service:

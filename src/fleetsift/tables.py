@@ -36,6 +36,10 @@ def read_table(path: Path | str) -> pa.Table:
     return pa.table([_typed(path, *each) for each in zip(names, table.columns, strict=True)], names)
 
 
+def snake_case(heading: str) -> str:
+    return re.sub(r"[ -]", "_", heading.strip().lower())
+
+
 def check_table_path(path: Path) -> None:
     """Lets a command refuse a destination before it starts on long work."""
     if path.suffix.lower() not in (".csv", ".parquet"):
@@ -77,8 +81,7 @@ def _numeric_codes(path: Path, table: pa.Table) -> dict[str, pa.ChunkedArray]:
 
 
 def _usual_name(name: str) -> str:
-    usual = re.sub(r"[ -]", "_", name.strip().lower())
-    return usual if usual in _TYPES else name
+    return snake_case(name) if snake_case(name) in _TYPES else name
 
 
 def _typed(path: Path, name: str, column: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -75,12 +75,6 @@ def gateway(tmp_path_factory):
 
 
 @pytest.fixture
-def backends(gateway):
-    with backends_of(gateway) as opened:
-        yield opened
-
-
-@pytest.fixture
 def client(gateway):
     with visitor(gateway) as opened:
         yield opened

@@ -12,7 +12,6 @@ from playwright.sync_api import expect
 from fleetsift.formats.read import Reader
 from fleetsift.report import write_report
 from fleetsift.simulate import simulate_fleet
-from fleetsift_client.errors import FleetsiftError
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select
 from tests.console.fleet import HOSTILE, column, fits, follow, has_no_planted_markup, hostile_cohort, scores_of
@@ -139,7 +138,7 @@ def test_a_report_that_cannot_be_written_is_named_and_leaves_the_one_before(tmp_
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (4_000_000, limits[1]))
     try:
-        with pytest.raises(FleetsiftError, match=f"cannot write {out}, which is unchanged: File too large"):
+        with pytest.raises(OSError, match=f"cannot write {out}, which is unchanged: File too large"):
             report_of([reach(0)], out)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, from_dtype
 
-from fleetsift.formats.episode_table import read_episode, write_episode
+from fleetsift.formats.episode_table import from_table, write_episode
 from fleetsift_client.codec import encode
 from fleetsift_client.episode import Calibration, Episode, Series, Video
 
@@ -33,6 +33,10 @@ def full_episode(folder, samples=5):
         videos={"../top": Video.from_file(folder / "camera", np.array([0.3, np.nan, 0.1]))},
         calibration={"x": Calibration(10, 4000, -3, 1)},
     )
+
+
+def read_episode(path):
+    return from_table(pq.read_table(path), path.parent)
 
 
 @pytest.mark.parametrize("samples", [1, 5])

@@ -1,7 +1,6 @@
 import pytest
 
 from tests.gateway.samples import connect
-from tests.gateways import backends_of
 from tools.gateways import Embedded
 
 
@@ -15,10 +14,4 @@ def gateway(tmp_path_factory):
 @pytest.fixture
 def connection(gateway):
     with connect(gateway) as opened:
-        yield opened
-
-
-@pytest.fixture
-def backends(gateway):
-    with backends_of(gateway) as opened:
         yield opened

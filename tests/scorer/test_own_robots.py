@@ -69,7 +69,7 @@ def test_a_users_robot_is_scored_at_its_own_rate_with_slides_in_metres(tmp_path)
     time = np.arange(301) / 100
     joints = np.outer(smooth(time / 3), [0.5, 0, 0, 90, 0])
     recorded = episode(time, joints, "gantry mk2", "deg", ["Carriage", "swing", "ram", "spin", "flap"])
-    scorer = LocalScorer(Profiles([tmp_path]))
+    scorer = LocalScorer(Profiles(tmp_path))
     (score,), trace = scorer.score([recorded]), scorer.trace(recorded)
     assert (score.robot, score.problems) == ("gantry", [])
     assert np.diff(trace.time) == pytest.approx(1 / 25)
@@ -77,17 +77,19 @@ def test_a_users_robot_is_scored_at_its_own_rate_with_slides_in_metres(tmp_path)
 
 
 def test_a_users_profile_replaces_the_built_in_one_of_its_name(tmp_path):
-    assert Profiles([write(tmp_path / "panda")]).find("PANDA").joints[0] == "rail"
+    assert Profiles(write(tmp_path / "panda")).find("PANDA").joints[0] == "rail"
 
 
 def test_two_users_profiles_may_not_share_a_name(tmp_path):
+    write(tmp_path / "a")
+    write(tmp_path / "b")
     with pytest.raises(BadProfile, match="both describe a robot called 'Gantry Mk2'"):
-        Profiles([write(tmp_path / "a"), write(tmp_path / "b")])
+        Profiles(tmp_path)
 
 
 def test_the_version_follows_only_what_affects_scores(tmp_path):
     def version(raw=False, **files):
-        return LocalScorer(Profiles([write(tmp_path / "gantry", **files)]), raw=raw).version("gantry")
+        return LocalScorer(Profiles(write(tmp_path / "gantry", **files)), raw=raw).version("gantry")
 
     assert version() == version(toml=TOML.replace("Mk2", "Mk3") + "# note", urdf=URDF.replace("\n", "<!-- -->"))
     changed = [version(toml=TOML.replace("25", "30")), version(urdf=URDF.replace('"2"/>', '"3"/>')), version(raw=True)]
@@ -143,7 +145,7 @@ def test_a_joint_with_no_speed_limit_can_still_jump(tmp_path):
     time = np.arange(301) / 100
     joints = np.outer(smooth(time / 3) + (time > 1.5), [0, 0, 0, 1, 0])
     recorded = episode(time, joints, "gantry", names=["rail", "swing", "ram", "spin", "flap"])
-    (problem,) = LocalScorer(Profiles([write(tmp_path / "gantry")])).score([recorded])[0].problems
+    (problem,) = LocalScorer(Profiles(write(tmp_path / "gantry"))).score([recorded])[0].problems
     assert problem.detail == "spin moves 1.01 rad in 0.01 s at 1.51 s; its top speed is 6.28 rad/s"
 
 

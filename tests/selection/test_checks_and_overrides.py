@@ -3,10 +3,11 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
+from fleetsift.overrides import read_overrides
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import score_table
 from fleetsift_curator.selection.advice import advice, focus
-from fleetsift_curator.selection.overrides import Override, read_overrides
+from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select, select_cohort
 
@@ -88,6 +89,23 @@ def test_overrides_are_read_as_people_save_them(tmp_path, content):
     assert read_overrides(tmp_path / "o.csv") == {"007": Override("keep", "=fine"), "b.csv": Override("drop")}
 
 
+def test_a_decisions_date_may_be_as_a_spreadsheet_saved_it(tmp_path):
+    (tmp_path / "o.csv").write_text("episode_id,decision,at\na,keep,3/31/2026\nb,keep,4/1/2026 14:00\n")
+    instants = [each.at for each in read_overrides(tmp_path / "o.csv").values()]
+    assert instants == [datetime(2026, 3, 31, tzinfo=UTC), datetime(2026, 4, 1, 14, tzinfo=UTC)]
+
+
+def test_decisions_added_to_a_verdict_table_are_never_overwritten(fleetsift, tmp_path):
+    fleetsift("simulate", "--episodes", 2, "--defects", 0, "--out", tmp_path / "in")
+    fleetsift("curate", "in", "--out", "out", cwd=tmp_path)
+    header, *lines = (file := tmp_path / "out/verdicts.csv").read_text().splitlines()
+    file.write_text(edited := "\n".join([f"{header},decision", *(f"{line},keep" for line in lines)]))
+    for command in (("curate", "in", "--out", "out"), ("select", file, "--out", "out/verdicts.csv")):
+        assert "would replace your decisions" in fleetsift(*command, "--overrides", file, cwd=tmp_path, ok=False).stderr
+    assert file.read_text() == edited
+    assert fleetsift("select", file, "--overrides", file).stdout.count("Kept by a person") == 2
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -96,6 +114,7 @@ def test_overrides_are_read_as_people_save_them(tmp_path, content):
         ("episode_id,decision\n,keep", "no episode_id or source"),
         ("episode_id,decision,at\na,keep,soon", "at: 'soon'"),
         ("episode_id,verdict\na,keep", "needs a header"),
+        ("episode_id,decision,note\na,keep,slow, but fine\nb,drop,spilt", "line 2 has 4 values"),
     ],
 )
 def test_a_bad_overrides_file_is_refused_with_the_cause(tmp_path, content, message):

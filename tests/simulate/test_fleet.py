@@ -4,9 +4,11 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
-from fleetsift.formats.episode_table import read_episode
+from fleetsift.formats.episode_table import from_table
+from fleetsift.formats.read import Reader
 from fleetsift.simulate import DEFECTS, simulate_fleet
 from fleetsift_client.episode import JOINTS, POSITION, Series
 from fleetsift_client.errors import FleetsiftError
@@ -14,9 +16,9 @@ from fleetsift_client.validation import validate
 from fleetsift_common.scores import score_row, score_table
 from fleetsift_curator.selection.policy import PAPER, Policy
 from fleetsift_curator.selection.select import select_cohort
-from fleetsift_scorer.kinematics import tool_positions
 from fleetsift_scorer.profiles import Profiles
 from fleetsift_scorer.score import LocalScorer
+from tests.scorer.motions import tool_positions
 
 PROFILES = Profiles()
 SCORER = LocalScorer(PROFILES)
@@ -95,12 +97,13 @@ def test_a_bad_argument_is_named(options):
 
 def test_a_task_too_long_for_a_folders_name_stays_in_the_files(fleetsift, tmp_path):
     fleetsift("simulate", "--out", tmp_path, "--episodes", 1, "--task", "é" * 100)
-    assert [read_episode(path).task for path in tmp_path.rglob("*.parquet")] == ["é" * 100]
+    assert [each.task for each in Reader([tmp_path]).episodes()] == ["é" * 100]
 
 
 def test_the_command_writes_labelled_folders(fleetsift, tmp_path):
     fleetsift("simulate", "--out", tmp_path, "--episodes", 14, "--defects", 0.9, "--task", "../up")
     files = sorted(tmp_path.glob("task=*/robot=panda/operator=sim-operator-0?/*.parquet"), key=lambda path: path.name)
     expected = simulate_fleet(14, defects=0.9, task="../up")
-    assert [(e.id, e.task, e.tags) for e in map(read_episode, files)] == [(e.id, e.task, e.tags) for e in expected]
+    found = [from_table(pq.ParquetFile(path).read(), path.parent) for path in files]
+    assert [(e.id, e.task, e.tags) for e in found] == [(e.id, e.task, e.tags) for e in expected]
     assert "--out DIR or --to" in fleetsift("simulate", ok=False).stderr

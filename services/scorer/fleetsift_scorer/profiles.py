@@ -95,10 +95,10 @@ def load_profile(folder: Path) -> Profile:
 
 
 class Profiles:
-    """The built-in profiles and those in `folders`, each a profile or a folder of them. A user's takes precedence."""
+    """The built-in profiles and those in `folder`: a profile or a folder of them. A user's takes precedence."""
 
-    def __init__(self, folders: Sequence[Path] = ()) -> None:
-        self.own = [load_profile(found) for folder in folders for found in _profile_folders(Path(folder))]
+    def __init__(self, folder: Path | None = None) -> None:
+        self.own = list(map(load_profile, _profile_folders(Path(folder)))) if folder else []
         _refuse_clashes(self.own)
 
     def find(self, name: str) -> Profile | None:

@@ -8,16 +8,11 @@ import typer
 
 from fleetsift.cli.exporting import exports, print_report
 from fleetsift.cli.reading import reads_episodes
-from fleetsift.cli.selecting import (
-    DiscardOption,
-    OverridesOption,
-    PolicyOption,
-    note_unmatched,
-    note_unused_sections,
-    print_summary,
-)
+from fleetsift.cli.rules import Rules, selects
+from fleetsift.cli.summary import print_summary
 from fleetsift.cli.terminal import note, plain, progress
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.plural import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -31,14 +26,13 @@ _VERDICTS, _REPORT, _DATASET = _OUTPUTS = ("verdicts.csv", "report.html", "datas
 
 
 @reads_episodes
+@selects
 @exports
 def command(
     reader: "Reader",
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or one from an earlier run.")],
+    rules: Rules,
     export: "ExportOptions",
-    policy: PolicyOption = None,
-    discard: DiscardOption = None,
-    overrides: OverridesOption = None,
     raw: Annotated[bool, typer.Option("--raw", help="Score the samples without trimming or filtering.")] = False,
     evaluate: Annotated[bool, typer.Option("--evaluate", help="Add the result of `evaluate` to the report.")] = False,
 ) -> None:
@@ -47,9 +41,6 @@ def command(
     from fleetsift.datasets.replay import Replay
     from fleetsift.report import write_report
     from fleetsift.scoring import score_episodes
-    from fleetsift_curator.selection.overrides import read_overrides
-    from fleetsift_curator.selection.policy import load_policy
-    from fleetsift_curator.selection.select import select
     from fleetsift_scorer.score import LocalScorer
 
     if raw and export.trim_idle:
@@ -57,16 +48,15 @@ def command(
     destination.check_apart(out, reader.paths)
     destination.check_claimable(out, _OUTPUTS)
     destination.check_replaceable(out / _DATASET)
-    rules, decided = load_policy(policy, discard), read_overrides(overrides) if overrides else {}
+    rules.refuse_to_overwrite(out / _VERDICTS)
     profiles = reader.profiles
     with closing(Replay(reader, out)) as replay:
-        verdicts = select(score_episodes(progress(replay.first_reading(), "Scoring"), profiles, raw), rules, decided)
-        note_unmatched(verdicts, decided)
-        note_unused_sections(verdicts, rules)
+        verdicts = rules.verdicts(score_episodes(progress(replay.first_reading(), "Scoring"), profiles, raw))
         destination.claim(out, _OUTPUTS)
         _write_verdicts(verdicts, out / _VERDICTS)
         result = _evaluate(replay, profiles, verdicts) if evaluate else None
-        write_report(out / _REPORT, verdicts, rules, decided, replay.episodes, LocalScorer(profiles, raw=raw), result)
+        scorer = LocalScorer(profiles, raw=raw)
+        write_report(out / _REPORT, verdicts, rules.policy, rules.overrides, replay.episodes, scorer, result)
         try:
             _write_dataset(replay, profiles, verdicts, out / _DATASET, export)
         finally:
@@ -78,7 +68,7 @@ def _write_verdicts(verdicts: "pa.Table", path: Path) -> None:
 
     write_table(verdicts, path)
     print_summary(verdicts)
-    print(plain(f"Wrote {len(verdicts):,} verdict{'s' * (len(verdicts) != 1)} to {path}"))
+    print(plain(f"Wrote {counted(len(verdicts), 'verdict')} to {path}"))
 
 
 def _evaluate(replay: "Replay", profiles: "Profiles", verdicts: "pa.Table") -> dict[str, Any]:

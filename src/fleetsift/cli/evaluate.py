@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fleetsift.cli.reading import reads_episodes
-from fleetsift.cli.selecting import DiscardOption, OverridesOption, PolicyOption, note_unmatched
+from fleetsift.cli.rules import Rules, selects
 from fleetsift.cli.terminal import note, plain, print_table, progress
 from fleetsift_client.errors import FleetsiftError
 
@@ -37,12 +37,11 @@ def _or_a_release(on_files: Callable[..., None]) -> Callable[..., None]:
 
 @_or_a_release
 @reads_episodes
+@selects
 def command(
     reader: "Reader",
+    rules: Rules,
     out: Annotated[Path | None, typer.Option(help="Write every figure to this .json file.")] = None,
-    policy: PolicyOption = None,
-    discard: DiscardOption = None,
-    overrides: OverridesOption = None,
     radius: Annotated[float, typer.Option(metavar="METRES", help="How near to the goal counts as success.")] = 0.02,
     segment: Annotated[bool, typer.Option(help="Learn a model for each stretch between stops.")] = True,
     seed: Annotated[int, typer.Option(help="For the folds and the random subsets.")] = 0,
@@ -58,24 +57,19 @@ def command(
     from fleetsift.evaluate import Settings, evaluate
     from fleetsift.evaluate.outcomes.rates import Rates
     from fleetsift.scoring import score_episodes
-    from fleetsift_curator.selection.overrides import read_overrides
-    from fleetsift_curator.selection.policy import load_policy
-    from fleetsift_curator.selection.select import select
 
     if out:
         reader.refuse_to_overwrite(out)
-    settings, rules = Settings(radius, segment, seed), load_policy(policy, discard)
-    decided = read_overrides(overrides) if overrides else {}
+    settings = Settings(radius, segment, seed)
     rates = Rates(Path(outcomes)) if outcomes not in (None, "learners") else None
-    verdicts = select(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles), rules, decided)
-    note_unmatched(verdicts, decided)
+    verdicts = rules.verdicts(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles))
     if outcomes is None:
         return _deliver(evaluate(reader.episodes(), verdicts, reader.profiles, settings, progress), out)
     from fleetsift.evaluate.outcomes.study import study_learners, study_rates
 
     if rates:
-        return _deliver(study_rates(rates, verdicts, rules), out)
-    return _deliver(study_learners(reader.episodes(), verdicts, reader.profiles, rules, settings, progress), out)
+        return _deliver(study_rates(rates, verdicts, rules.policy), out)
+    return _deliver(study_learners(reader.episodes(), verdicts, reader.profiles, rules.policy, settings, progress), out)
 
 
 def _on_a_release(
@@ -97,13 +91,15 @@ def _on_a_release(
 
 def _deliver(result: dict[str, Any], out: Path | None) -> None:
     from fleetsift.evaluate.tables import headline, tables
+    from fleetsift.formats.disk import replacing
 
     cohorts = result["cohorts"]
     if all(cohort["conclusion"]["verdict"] == "not_evaluated" for cohort in cohorts):
         raise FleetsiftError(plain(" ".join(map(headline, cohorts[:3]))) or "there are no episodes to evaluate")
     if out:  # first, since a reader such as `head` may end the printing
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_text(json.dumps(result, indent=1, allow_nan=False) + "\n")
+        with replacing(out) as file:
+            file.write(f"{json.dumps(result, indent=1, allow_nan=False)}\n".encode())
         note(f"Wrote {out}")
     for cohort in cohorts:
         print(plain(headline(cohort)), end="\n\n")

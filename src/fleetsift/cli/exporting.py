@@ -8,6 +8,7 @@ import typer
 from fleetsift.cli.options import option_group
 from fleetsift.cli.terminal import note, plain
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.plural import counted
 
 if TYPE_CHECKING:
     from fleetsift.datasets.export import Report
@@ -52,7 +53,7 @@ def print_report(report: "Report", folder: Path, export: "ExportOptions") -> Non
         note(f"{folder}: {remark}")
     if report.left_out:
         note(f"{folder}: left out {len(report.left_out)}, all listed in {RECORD}. {describe(report.left_out)}")
-    print(plain(f"Wrote {report.episodes:,} episode{'s' * (report.episodes != 1)} to {folder} as {export.format}"))
+    print(plain(f"Wrote {counted(report.episodes, 'episode')} to {folder} as {export.format}"))
 
 
 def _old_and_new(pair: str) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import sys
 from importlib import import_module
 
@@ -62,5 +63,5 @@ def main() -> None:
 def _describe(error: Exception) -> str:
     message = " ".join(str(error).split())
     if isinstance(error, FleetsiftError | OSError):
-        return message
+        return re.sub(r"^\[Errno \w+\] ", "", message)
     return f"unexpected {type(error).__name__}: {message} (FLEETSIFT_DEBUG=1 shows where)"

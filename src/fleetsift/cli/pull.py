@@ -46,7 +46,7 @@ def command(
     cache = cache or destination.workspace(out) / destination.CACHE
     opened = open_release(bucket, task, robot, release, cache=cache, note=note)
     note(f"Release {opened.info.number} of {opened.info.cohort}")
-    report = pull(opened, out, Profiles([robots] if robots else []), export, progress)
+    report = pull(opened, out, Profiles(robots), export, progress)
     note(f"Downloaded {_transfers(opened.cache)} to {cache}")
     print_report(report, out, export)
 

@@ -34,7 +34,7 @@ def check(
     """Say what is wrong with a profile, or show how it was understood."""
     from fleetsift_scorer.profiles import Profiles
 
-    for profile in Profiles([folder]).own:
+    for profile in Profiles(folder).own:
         _show(profile)
         for remark in _remarks(profile):
             note(f"{profile.name}: {remark}")

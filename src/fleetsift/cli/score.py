@@ -8,6 +8,7 @@ import typer
 
 from fleetsift.cli.reading import reads_episodes
 from fleetsift.cli.terminal import note, print_table, progress
+from fleetsift_common.plural import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,7 +47,7 @@ def command(
         _show(table)
     defective = sum(map(bool, table["problems"].to_pylist()))
     where = f"wrote {out}" if out else "--out FILE writes every metric"
-    note(f"Scored {len(table):,} episode{'s' * (len(table) != 1)}, {defective:,} with problems; {where}")
+    note(f"Scored {counted(len(table), 'episode')}, {defective:,} with problems; {where}")
 
 
 def _show(table: "pa.Table") -> None:

@@ -20,7 +20,7 @@ from fleetsift.datasets.parts import by_robot, by_task
 from fleetsift.datasets.robot import Robot
 from fleetsift.datasets.roll import Chosen, Roll
 from fleetsift.datasets.schema import Schema
-from fleetsift.datasets.spool import Spool
+from fleetsift.datasets.shelf import Shelf
 from fleetsift.datasets.survey import Survey
 from fleetsift.datasets.take import Take
 from fleetsift_client.episode import Episode
@@ -85,7 +85,7 @@ class Export:
         return [self._dataset(folder, chosen, written, {}) for folder, chosen in parts.items()]
 
     def _write_aligned(self, episodes: Iterable[Episode], staging: Staging) -> list[_Dataset]:
-        with closing(Spool[Take](staging.scratch)) as takes:
+        with closing(Shelf[Take](staging.scratch)) as takes:
             survey = Survey(takes, self._robots)
             survey.read(episodes, {each.id: each for each in self._chosen}, self._options.drop)
             datasets = list(self._plan(survey))

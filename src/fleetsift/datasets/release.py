@@ -20,6 +20,7 @@ from fleetsift_client.validation import validate
 from fleetsift_common import curated
 from fleetsift_common.data_files import decode_episodes
 from fleetsift_common.keys import Cohort
+from fleetsift_common.plural import counted
 from fleetsift_common.store import Store, open_store
 
 _DOWNLOADS = 8
@@ -109,7 +110,7 @@ def open_release(
     cohort = find_cohort(store, task, robot)
     folder = Path(cache or _default_cache(), _cache_name(str(bucket), cohort))
     if count := erasure.remove_erased(folder, store, cohort):
-        note(f"Removed from the cache what was erased from the bucket: {count:,} file{'s' * (count != 1)}")
+        note(f"Removed from the cache what was erased from the bucket: {counted(count, 'file')}")
         note("Datasets that were pulled earlier keep their episodes until you replace or delete them")
     info = find_release(store, cohort.task, cohort.robot, release)
     return Release(str(bucket), info, curated.read_manifest(store, info), Cache(folder))

@@ -7,7 +7,7 @@ from fleetsift.datasets.dropping import Dropper
 from fleetsift.datasets.robot import Robot
 from fleetsift.datasets.roll import Chosen
 from fleetsift.datasets.schema import Schema, decide, mismatches
-from fleetsift.datasets.spool import Spool
+from fleetsift.datasets.shelf import Shelf
 from fleetsift.datasets.take import Layout, Take
 from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
@@ -16,7 +16,7 @@ from fleetsift_client.errors import FleetsiftError
 class Survey:
     """Everything is by episode id."""
 
-    def __init__(self, takes: Spool[Take], robots: Mapping[str, Robot]) -> None:
+    def __init__(self, takes: Shelf[Take], robots: Mapping[str, Robot]) -> None:
         self.takes, self._robots = takes, robots
         self.layouts: dict[str, Layout] = {}
         self.faults: dict[str, str] = {}

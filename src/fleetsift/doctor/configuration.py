@@ -64,4 +64,4 @@ def check_policy(settings: Settings) -> Findings:
 
 
 def check_robots(settings: Settings) -> Findings:
-    yield ok(", ".join(Profiles([settings.robots] if settings.robots else []).names()))
+    yield ok(", ".join(Profiles(settings.robots).names()))

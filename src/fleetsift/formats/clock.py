@@ -12,6 +12,7 @@ from fleetsift.formats.options import PER_SECOND
 from fleetsift.formats.recording import Context
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.plural import counted
 
 _TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)")
 _SLOWEST_STEP_S = 0.5
@@ -37,7 +38,7 @@ def resolved(time: Array, context: Context, stated: float | None = None) -> Arra
         context.note("the recorded times are too coarse to tell samples apart, so the rate times them instead")
         return float(time[0]) + at_rate(len(time), context, stated)
     raise FleetsiftError(
-        f"its {len(time)} samples have only {ticks + 1} different time{'s' * bool(ticks)}; "
+        f"its {len(time)} samples have only {counted(int(ticks) + 1, 'different time')}; "
         "give the samples per second with --rate"
     )
 

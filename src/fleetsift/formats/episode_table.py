@@ -18,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fleetsift.formats.arrays import to_arrow, to_numpy
-from fleetsift.formats.disk import open_parquet, replacing
+from fleetsift.formats.disk import replacing
 from fleetsift_client.episode import (
     EFFORT,
     JOINTS,
@@ -62,12 +62,6 @@ def write_episode(episode: Episode, path: Path) -> None:
     with replacing(path) as file:
         # A dictionary would merge NaNs that differ in their bits.
         pq.write_table(table, file, use_dictionary=False, compression="zstd")
-
-
-def read_episode(path: Path) -> Episode:
-    """The episode that `write_episode` wrote."""
-    with open_parquet(path) as file:
-        return from_table(file.read(), path.parent)
 
 
 def is_episode_table(table: pa.Table) -> bool:

@@ -14,7 +14,7 @@ class Robots:
     def __init__(self, option: str | None) -> None:
         folder = Path(option) if option and _is_folder(option) else None
         self.chosen = load_profile(folder).name if folder else option or ""
-        self.profiles = Profiles([folder] if folder else [])
+        self.profiles = Profiles(folder)
         self._find = cache(self.profiles.find)
         self._guess = cache(self.profiles.guess)
         self.without_profile = cache(self._without_profile)

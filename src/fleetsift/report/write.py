@@ -16,7 +16,6 @@ from markupsafe import Markup
 from fleetsift.formats.disk import replacing
 from fleetsift.report.contents import Contents, ReportLinks
 from fleetsift_client.episode import Episode
-from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import Scorer
 from fleetsift_curator.selection.overrides import Override
 from fleetsift_curator.selection.policy import Policy
@@ -60,15 +59,8 @@ def write_report(
     files = assets()
     style, *scripts = (Markup(files[name].read_text("utf-8")) for name in ("style.css", *_SCRIPTS))
     values = {"style": style, "scripts": scripts, "policy": _security_policy(scripts), "written": datetime.now(UTC)}
-    _save(out, render("report", links, pages=pages, **values))
-
-
-def _save(out: Path, text: str) -> None:
-    try:
-        with replacing(out) as file:
-            file.write(text.encode())
-    except OSError as error:
-        raise FleetsiftError(f"cannot write {out}, which is unchanged: {error.strerror}") from error
+    with replacing(out) as file:
+        file.write(render("report", links, pages=pages, **values).encode())
 
 
 def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:

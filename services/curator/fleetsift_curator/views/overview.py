@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from markupsafe import Markup
 
+from fleetsift_common.plural import counted
 from fleetsift_curator.selection.select import Selection
 from fleetsift_curator.views.charts import Json, axis, chart, numbers
 from fleetsift_curator.views.coverage import Loss, Positions, variant_losses
@@ -13,7 +14,7 @@ from fleetsift_curator.views.links import Links
 from fleetsift_curator.views.preview import Preview
 from fleetsift_curator.views.render import render
 from fleetsift_curator.views.roster import Roster
-from fleetsift_curator.views.words import counted, metric_label
+from fleetsift_curator.views.words import metric_label
 
 _QUANTILES = {"lowerfence": 0.05, "q1": 0.25, "median": 0.5, "q3": 0.75, "upperfence": 0.95}
 

@@ -8,6 +8,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
+from fleetsift_common.plural import counted
 from fleetsift_curator.views import words
 from fleetsift_curator.views.links import Links
 
@@ -47,8 +48,5 @@ _TEMPLATES.filters |= {
     "named": words.named,
     "reason": words.reason_label,
     "operator": words.operator_label,
-    **{
-        each.__name__: each
-        for each in (words.counted, words.figure, words.percent, words.span, words.instant, words.ago)
-    },
+    **{each.__name__: each for each in (counted, words.figure, words.percent, words.span, words.instant, words.ago)},
 }

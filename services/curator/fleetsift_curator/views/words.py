@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from fleetsift_common.plural import counted
 from fleetsift_common.scores import UNNAMED
 
 
@@ -58,10 +59,6 @@ def named(name: str, otherwise: str) -> str:
 
 def operator_label(name: str, robot_id: str) -> str:
     return name or (f"Unnamed, on {robot_id}" if robot_id else "Unnamed")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def figure(value: float | None) -> str:

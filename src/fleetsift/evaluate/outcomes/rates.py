@@ -1,6 +1,5 @@
 """The user's table of success rates, a row per set."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +9,7 @@ from unicodedata import normalize
 import numpy as np
 import pyarrow as pa
 
-from fleetsift.tables import read_table
+from fleetsift.tables import read_table, snake_case
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
 
@@ -23,7 +22,7 @@ class Rates:
 
     def __init__(self, path: Path) -> None:
         table = read_table(path)
-        table = table.rename_columns([re.sub(r"[ -]", "_", name.strip().lower()) for name in table.column_names])
+        table = table.rename_columns(list(map(snake_case, table.column_names)))
         self._path, self._keys = path, [key for key in KEYS if key in table.column_names]
         if table.column_names.count(RATE) != 1 or not self._keys:
             found = ", ".join(table.column_names)

@@ -1,8 +1,8 @@
 """Arrow reads the rows below the header. Where its table shows odd rows or unread numbers, those are mended."""
 
 import codecs
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fleetsift.formats.delimited.header import Header, find_header
-from fleetsift.formats.delimited.rows import TOTAL, even_rows
+from fleetsift.formats.delimited.rows import TOTAL, Row, even_rows, lines_of, split_rows, uneven
 from fleetsift.formats.delimited.spelling import has_decimal_commas, has_unread_values, respelt
 from fleetsift_client.errors import FleetsiftError
 
@@ -24,15 +24,30 @@ def read_delimited(path: Path | str, text_columns: Collection[str] = ()) -> pa.T
     Names and text are stripped of spaces. An empty cell is null, or "" in a text column. A row of units below the
     header becomes each field's metadata "unit".
     """
-    data = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
-    try:
-        if not data.isascii():
-            data.decode()  # Arrow would take other encodings for binary columns.
-        header = find_header(data)
+    with _opened(path) as (data, header):
         wanted = {name.lower() for name in text_columns}
         text = [name for name in header.names if name.lower() in wanted]
         data, table = _split(data, header, text)
         return _as_headed(_with_numbers_read(table, data, header, text), header)
+
+
+def read_typed_rows(path: Path | str) -> tuple[list[str], list[Row]]:
+    """The names and rows of a file that a person typed. Cells stay text, and a row may leave out its last ones."""
+    with _opened(path) as (data, header):
+        rows = [row for row in split_rows(lines_of(data), header.separator) if row.line > header.lines]
+        if too_long := next((row for row in rows if any(row.cells[header.width :])), None):
+            raise uneven(too_long, header.width)
+        return header.names, rows
+
+
+@contextmanager
+def _opened(path: Path | str) -> Iterator[tuple[bytes, Header]]:
+    """An error within names the file."""
+    data = Path(path).read_bytes().removeprefix(codecs.BOM_UTF8)
+    try:
+        if not data.isascii():
+            data.decode()  # Arrow would take other encodings for binary columns.
+        yield data, find_header(data)
     except UnicodeDecodeError as error:
         raise FleetsiftError(f"{path}: not UTF-8 text (byte {error.start}); save it as CSV in UTF-8") from None
     except (FleetsiftError, pa.ArrowInvalid) as error:

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 
-class Spool(Generic[T]):
+class Shelf(Generic[T]):
     """Its file is private and has no name, so nothing is left behind and nobody else's pickle is loaded."""
 
     def __init__(self, folder: Path) -> None:

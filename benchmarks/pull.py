@@ -1,4 +1,4 @@
-"""Exports: time and peak memory of `curate`, memory with ten times the video, and `pull` against plain GETs."""
+"""Video out of a release, against plain GETs of the same bytes; and memory with ten times the video."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.readers import JOINTS, RATE, motion, write_lerobot
+from benchmarks.samples import JOINTS, RATE, motion
 from benchmarks.timing import FLEETSIFT, best_in_turns, run
 from fleetsift.formats.video import encode_frames
 from fleetsift_client.episode import Episode, Series, Video
@@ -19,7 +19,7 @@ from tests.gateway.samples import publisher, store
 from tests.gateways import settings_of
 from tools.servers import Minio
 
-EPISODES, VIDEOS, FRAMES, VIDEO_BYTES = 5000, 150, 300, 20_000_000
+VIDEOS, FRAMES, VIDEO_BYTES = 150, 300, 20_000_000
 _PLAIN = """
 import hashlib, os, sys
 from concurrent.futures import ThreadPoolExecutor
@@ -42,17 +42,6 @@ assert len(list(open_release("s3://export", "many", cache=sys.argv[1]).episodes(
 """
 
 
-def curating(folder):
-    write_lerobot(folder / "recorded", EPISODES)
-    for label, options in (("keeping 60%", ()), ("keeping all", ("--discard", "0"))):
-        command = (FLEETSIFT, "curate", folder / "recorded", "--out", folder / "curated", *options)
-        (cost,) = best_in_turns(2, partial(run, *command))
-        print(
-            f"curate {EPISODES} episodes, {label}: {cost.seconds:.1f} s, {cost.cpu_s:.1f} s of CPU, "
-            f"peak {cost.megabytes:.0f} MB"
-        )
-
-
 def filmed(folder, task, count):
     """A noisy 640x480 video, made up to 20 MB with a box of random bytes so that each episode's file is its own."""
     source = folder / "source.mp4"
@@ -65,7 +54,7 @@ def filmed(folder, task, count):
     for number in range(count):
         path = folder / "video.mp4"
         path.write_bytes(source.read_bytes() + spare.to_bytes(4) + b"free" + os.urandom(spare - 8))
-        series = {"joints": Series(motion(number, FRAMES), tuple(JOINTS), "rad")}
+        series = {"joints": Series(motion(number, FRAMES), JOINTS, "rad")}
         videos = {"top": Video.from_file(path)}
         yield Episode(f"{task}-{number}", np.arange(FRAMES) / RATE, series, task=task, robot="panda", videos=videos)
 
@@ -112,7 +101,6 @@ def pulling(target, keys):
 
 def main():
     with tempfile.TemporaryDirectory() as name, Minio(Path(name)) as minio:
-        curating(Path(name))
         pulling(Path(name) / "pulled", publish(Path(name), minio))
 
 

@@ -1,34 +1,14 @@
-"""The options that `select`, `curate` and `evaluate` share, and their account of what was kept."""
+"""The account that `select` and `curate` give of what was kept."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from fleetsift.cli.terminal import note, plain, print_table
+from fleetsift.cli.terminal import plain, print_table
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from fleetsift_curator.selection.overrides import Override
-    from fleetsift_curator.selection.policy import Policy
-
-PolicyOption = Annotated[
-    str | None,
-    typer.Option("--policy", metavar="FILE|paper", help="A policy in TOML, or 'paper' to rank by the published PSD."),
-]
-DiscardOption = Annotated[
-    float | None,
-    typer.Option("--discard", metavar="FRACTION", help="The share to discard. Default: the policy's, else 0.4."),
-]
-OverridesOption = Annotated[
-    Path | None,
-    typer.Option("--overrides", metavar="FILE", help="A CSV file: episode_id or source, and decision (keep or drop)."),
-]
 
 _MEANINGS = {
     "": "ranked among the best",
@@ -41,21 +21,6 @@ _MEANINGS = {
     "failed": "marked as failed when recorded",
 }
 _VERDICTS = ("accepted", "rejected", "invalid")
-
-
-def note_unmatched(scores: pa.Table, overrides: Mapping[str, Override]) -> None:
-    """Say which overrides name no episode: a mistyped id must not pass in silence."""
-    from fleetsift_curator.selection.overrides import unmatched
-
-    if keys := unmatched(scores, overrides):
-        note(f"{len(keys)} of the overrides name no episode's id or source: {', '.join(keys[:5])}")
-
-
-def note_unused_sections(verdicts: pa.Table, policy: Policy) -> None:
-    """Say which of the policy's tasks have no episode: under a mistyped name, the rules at the top would apply."""
-    tasks = verdicts["cohort_task"].unique().to_pylist()
-    if unused := [task.name for task in policy.tasks if task.name not in tasks]:
-        note(f"no episode has the policy's task {', '.join(unused[:5])}; the tasks are {', '.join(sorted(tasks)[:5])}")
 
 
 def print_summary(verdicts: pa.Table) -> None:

@@ -1,0 +1,48 @@
+"""The real stack with one process of each role, and short ways to use it."""
+
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from minio import Minio as MinioClient
+
+from fleetsift.pushing import Push
+from fleetsift_api.v1 import curator_pb2
+from fleetsift_client.gateway import Gateway, Remote
+from tools.gateways import real_stack
+
+_AS_IN_THE_IMAGE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+
+
+@contextmanager
+def connected_stack():
+    """A scratch folder, the cluster, and a connection to it."""
+    with (
+        TemporaryDirectory() as name,
+        real_stack(Path(name), curators=1, env=_AS_IN_THE_IMAGE) as cluster,
+        Gateway(Remote(cluster.address)) as gateway,
+    ):
+        yield Path(name), cluster, gateway
+
+
+def release(gateway):
+    gateway.call(gateway.curator.Publish, curator_pb2.PublishRequest(), 600)
+
+
+def plain_client(minio):
+    client = MinioClient(minio.url.partition("//")[2], minio.user, minio.password, secure=False, region="us-east-1")
+    if not client.bucket_exists("plain"):
+        client.make_bucket("plain")
+    return client
+
+
+def push(gateway, batch):
+    run = Push(gateway, print)
+    run.send(batch)
+    assert sum(1 for _ in run.scored()) == len(batch)
+    assert not run.failed
+    assert not run.defective
+
+
+def roles(cluster):
+    return {"ingest": cluster.ingest, "scorer": cluster.scorer, "curator": cluster.curators[0]}
