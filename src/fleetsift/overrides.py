@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from fleetsift.formats.delimited import read_typed_rows
+from fleetsift.formats.delimited import read_rows
 from fleetsift.formats.instants import parse_instants
 from fleetsift.tables import snake_case
 from fleetsift_client.errors import FleetsiftError
@@ -30,11 +30,16 @@ def read_overrides(path: Path) -> dict[str, Override]:
 
 def _decided(path: Path) -> dict[int, dict[str, str]]:
     """By line."""
-    headings, rows = read_typed_rows(path)
-    names = list(map(snake_case, headings))
-    if "decision" not in names or not {"episode_id", "source"} & set(names):
+    rows = iter(read_rows(path))
+    headers = (list(map(snake_case, row.cells)) for row in rows)
+    names = next((each for each in headers if "decision" in each and {"episode_id", "source"} & set(each)), None)
+    if not names:
         raise FleetsiftError(f"{path}: needs a header with the columns decision, and episode_id or source")
-    named = {row.line: dict(zip(names, map(unescape, row.cells), strict=False)) for row in rows}
+    named = {}
+    for line, cells in rows:
+        if any(cells[len(names) :]):
+            raise FleetsiftError(f"{path}: line {line} has {len(cells)} values, but the header names {len(names)}")
+        named[line] = dict(zip(names, map(unescape, cells), strict=False))
     return {line: row for line, row in named.items() if row.get("decision")}
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import signal
 import subprocess
 import sys
 
@@ -79,7 +78,6 @@ def test_the_commands_that_the_stack_prints_work(tmp_path):
     command, env = [sys.executable, "-m", "tools.stack"], {"PYTHONPATH": str(ROOT)}
     (tmp_path / ".venv").symlink_to(sys.prefix)
     stack = Process(command, tmp_path / "stack.log", lambda: "Ctrl-C" in stack.output(), env, cwd=tmp_path)
-    stack.stop_signal = signal.SIGINT
     with stack:
         lines = [line for line in stack.output().splitlines() if line.startswith("    ")]
         subprocess.run(["bash", "-ec", "\n".join(lines)], cwd=tmp_path, check=True)

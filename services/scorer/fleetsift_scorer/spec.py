@@ -1,13 +1,12 @@
 """What a robot.toml says. docs/robots.md describes each key."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from fleetsift_client.errors import FleetsiftError
-from fleetsift_scorer.toml_table import Table
+from fleetsift_common.toml_table import Table, read_toml
 
 MOST_JOINTS = 64
 RATE_HZ = 20.0
@@ -66,10 +65,10 @@ class Spec:
 
 def read_spec(path: Path) -> Spec:
     try:
-        return _spec(Table(tomllib.loads(path.read_text("utf-8-sig"))), path.resolve().parent.name)
+        return _spec(read_toml(path), path.resolve().parent.name)
     except FileNotFoundError:
         raise BadProfile(f"{path} is missing: {WHAT_A_PROFILE_IS}") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise BadProfile(f"{path}: {error}") from None
 
 

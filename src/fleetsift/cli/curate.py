@@ -8,7 +8,7 @@ import typer
 
 from fleetsift.cli.exporting import exports, print_report
 from fleetsift.cli.reading import reads_episodes
-from fleetsift.cli.rules import Rules, selects
+from fleetsift.cli.selecting import Selector, selects
 from fleetsift.cli.summary import print_summary
 from fleetsift.cli.terminal import note, plain, progress
 from fleetsift_client.errors import FleetsiftError
@@ -31,7 +31,7 @@ _VERDICTS, _REPORT, _DATASET = _OUTPUTS = ("verdicts.csv", "report.html", "datas
 def command(
     reader: "Reader",
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or one from an earlier run.")],
-    rules: Rules,
+    selector: Selector,
     export: "ExportOptions",
     raw: Annotated[bool, typer.Option("--raw", help="Score the samples without trimming or filtering.")] = False,
     evaluate: Annotated[bool, typer.Option("--evaluate", help="Add the result of `evaluate` to the report.")] = False,
@@ -48,15 +48,15 @@ def command(
     destination.check_apart(out, reader.paths)
     destination.check_claimable(out, _OUTPUTS)
     destination.check_replaceable(out / _DATASET)
-    rules.refuse_to_overwrite(out / _VERDICTS)
+    selector.refuse_to_overwrite(out / _VERDICTS)
     profiles = reader.profiles
     with closing(Replay(reader, out)) as replay:
-        verdicts = rules.verdicts(score_episodes(progress(replay.first_reading(), "Scoring"), profiles, raw))
+        verdicts = selector.verdicts(score_episodes(progress(replay.first_reading(), "Scoring"), profiles, raw))
         destination.claim(out, _OUTPUTS)
         _write_verdicts(verdicts, out / _VERDICTS)
         result = _evaluate(replay, profiles, verdicts) if evaluate else None
         scorer = LocalScorer(profiles, raw=raw)
-        write_report(out / _REPORT, verdicts, rules.policy, rules.overrides, replay.episodes, scorer, result)
+        write_report(out / _REPORT, verdicts, selector.policy, selector.overrides, replay.episodes, scorer, result)
         try:
             _write_dataset(replay, profiles, verdicts, out / _DATASET, export)
         finally:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fleetsift.cli.reading import reads_episodes
-from fleetsift.cli.rules import Rules, selects
+from fleetsift.cli.selecting import Selector, selects
 from fleetsift.cli.terminal import note, plain, print_table, progress
 from fleetsift_client.errors import FleetsiftError
 
@@ -40,7 +40,7 @@ def _or_a_release(on_files: Callable[..., None]) -> Callable[..., None]:
 @selects
 def command(
     reader: "Reader",
-    rules: Rules,
+    selector: Selector,
     out: Annotated[Path | None, typer.Option(help="Write every figure to this .json file.")] = None,
     radius: Annotated[float, typer.Option(metavar="METRES", help="How near to the goal counts as success.")] = 0.02,
     segment: Annotated[bool, typer.Option(help="Learn a model for each stretch between stops.")] = True,
@@ -62,14 +62,15 @@ def command(
         reader.refuse_to_overwrite(out)
     settings = Settings(radius, segment, seed)
     rates = Rates(Path(outcomes)) if outcomes not in (None, "learners") else None
-    verdicts = rules.verdicts(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles))
+    verdicts = selector.verdicts(score_episodes(progress(reader.episodes(), "Scoring"), reader.profiles))
     if outcomes is None:
         return _deliver(evaluate(reader.episodes(), verdicts, reader.profiles, settings, progress), out)
     from fleetsift.evaluate.outcomes.study import study_learners, study_rates
 
     if rates:
-        return _deliver(study_rates(rates, verdicts, rules.policy), out)
-    return _deliver(study_learners(reader.episodes(), verdicts, reader.profiles, rules.policy, settings, progress), out)
+        return _deliver(study_rates(rates, verdicts, selector.policy), out)
+    result = study_learners(reader.episodes(), verdicts, reader.profiles, selector.policy, settings, progress)
+    return _deliver(result, out)
 
 
 def _on_a_release(

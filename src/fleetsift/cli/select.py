@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fleetsift.cli.rules import Rules, selects
+from fleetsift.cli.selecting import Selector, selects
 from fleetsift.cli.summary import print_summary
 from fleetsift.cli.terminal import note, print_table
 from fleetsift_common.plural import counted
@@ -14,7 +14,7 @@ from fleetsift_common.plural import counted
 @selects
 def command(
     scores: Annotated[Path, typer.Argument(help="A score table, .csv or .parquet, as `fleetsift score` writes it.")],
-    rules: Rules,
+    selector: Selector,
     out: Annotated[Path | None, typer.Option(help="Write the verdicts to this .csv or .parquet file.")] = None,
 ) -> None:
     """Decide which scored episodes to keep, and say why."""
@@ -22,8 +22,8 @@ def command(
 
     if out:
         check_table_path(out)
-        rules.refuse_to_overwrite(out)
-    verdicts = rules.verdicts(read_table(scores))
+        selector.refuse_to_overwrite(out)
+    verdicts = selector.verdicts(read_table(scores))
     if out:
         write_table(verdicts, out)
     print_summary(verdicts)

@@ -1,6 +1,5 @@
 """A policy: rules for every task, sections for particular ones, and which task texts count as one task."""
 
-import tomllib
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -8,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from fleetsift_common.scores import UNNAMED
-from fleetsift_curator.selection.rules import KEYS, PolicyError, Rules, check_keys, require
+from fleetsift_common.toml_table import Table, read_toml
+from fleetsift_curator.selection.rules import PolicyError, Rules
 
 __all__ = ["PAPER", "Policy", "PolicyError", "Rules", "load_policy"]
 
@@ -66,27 +66,21 @@ def load_policy(source: str | Path | None, discard: float | None = None) -> Poli
 
 def _read(path: Path) -> Policy:
     try:
-        return _parse(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return _parse(read_toml(path))
     except OSError as error:
         raise PolicyError(f"policy {path}: {error.strerror}; give a TOML file, or 'paper'") from error
-    except (PolicyError, ValueError) as error:
+    except ValueError as error:
         raise PolicyError(f"policy {path}: {error}") from error
 
 
-def _parse(document: dict[str, Any]) -> Policy:
-    check_keys("", document, (*KEYS, "tasks"))
-    sections = document.pop("tasks", {})
-    require(isinstance(sections, dict), "tasks", sections, "a table of sections such as [tasks.pour]")
-    rules = Rules().updated(document)
-    return Policy(rules, tuple(_parse_task(name, section, rules) for name, section in sections.items()))
+def _parse(document: Table) -> Policy:
+    sections = document.table("tasks", "a table of sections such as [tasks.pour]")
+    document.require("tasks", all(map(str.strip, sections.values)), "sections that have names")
+    rules = Rules().read(document)
+    tasks = (_task(name, sections.table(name, "a section such as [tasks.pour]"), rules) for name in sections.values)
+    return Policy(rules, tuple(tasks))
 
 
-def _parse_task(name: str, section: Any, inherited: Rules) -> Task:
-    key = f"tasks.{name}"
-    require(bool(name.strip()), "tasks", name, "a task's name")
-    require(isinstance(section, dict), key, section, "a section such as [tasks.pour]")
-    check_keys(f"{key}.", section, (*KEYS, "match"))
-    match = section.pop("match", [])
-    is_patterns = isinstance(match, list) and all(isinstance(pattern, str) for pattern in match)
-    require(is_patterns, f"{key}.match", match, 'a list of patterns, such as ["pour *"]')
-    return Task(name.strip(), inherited.updated(section, f"{key}."), tuple(pattern.lower() for pattern in match))
+def _task(name: str, section: Table, inherited: Rules) -> Task:
+    patterns = section.names("match", 'a list of patterns, such as ["pour *"]')
+    return Task(name.strip(), inherited.read(section), tuple(pattern.lower() for pattern in patterns))

@@ -1,12 +1,12 @@
 """The rules for one task, and what each key of a policy file may hold. docs/policy.md is the reference."""
 
-import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.scores import METRICS
+from fleetsift_common.toml_table import Table, is_number
 
 RANKABLE = (*METRICS, "length_joint")
 DEFAULT_RANK = (("jerk_cartesian", 0.25), ("psd", 1.0))
@@ -39,10 +39,15 @@ class Rules:
     limits: tuple[Limit, ...] = ()
     goals: tuple[tuple[float, ...], ...] = ()
 
-    def updated(self, section: Mapping[str, Any], prefix: str = "") -> "Rules":
-        """These rules, with each key that a section of a policy file sets. `prefix` leads the key in errors."""
-        check_keys(prefix, section, KEYS)
-        return replace(self, **{key: KEYS[key](prefix + key, value) for key, value in section.items()})
+    def updated(self, section: Mapping[str, Any]) -> "Rules":
+        """These rules, with each key that a section of a policy file sets."""
+        try:
+            return self.read(Table(dict(section)))
+        except ValueError as error:
+            raise PolicyError(str(error)) from None
+
+    def read(self, section: Table) -> "Rules":
+        return replace(self, **{key: _KEYS[key](section, key) for key in section.present(_KEYS)})
 
     def describe(self) -> dict[str, Any]:
         """The section of a policy file that gives these rules."""
@@ -52,82 +57,55 @@ class Rules:
         return vars(self) | {"rank": dict(self.rank), "limits": limits, "goals": [list(goal) for goal in self.goals]}
 
 
-def require(holds: bool, key: str, value: object, wanted: str) -> None:
-    if not holds:
-        raise PolicyError(f"{key}: {value!r:.80} is not {wanted}")
+def _discard(table: Table, key: str) -> float:
+    wanted = "a fraction from 0 to under 1, such as 0.4"
+    return float(table.checked(key, lambda value: is_number(value) and 0 <= value < 1, wanted))
 
 
-def check_keys(prefix: str, section: Mapping[str, Any], choices: Collection[str]) -> None:
-    for key in section:
-        if key not in choices:
-            raise PolicyError(f"{prefix}{key}: unknown key; choose from {', '.join(choices)}")
+def _one_of(*choices: str) -> Callable[[Table, str], Any]:
+    return lambda table, key: table.checked(key, choices.__contains__, f"one of {', '.join(choices)}")
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and -math.inf < value < math.inf
+def _set_size(table: Table, key: str) -> int:
+    wanted = f"a whole number from {SMALLEST_SET} to 1000"
+    return int(table.checked(key, lambda value: isinstance(value, int) and SMALLEST_SET <= value <= 1000, wanted))
 
 
-def _discard(key: str, value: Any) -> float:
-    require(_is_number(value) and 0 <= value < 1, key, value, "a fraction from 0 to under 1, such as 0.4")
-    return float(value)
+def _rank(table: Table, key: str) -> tuple[tuple[str, float], ...]:
+    metrics = table.table(key, "a table of metrics and exponents, such as { psd = 1 }")
+    exponents = {metric: metrics.number(metric, 0, -100, 100) for metric in metrics.present(RANKABLE)}
+    table.require(key, any(exponents.values()), "a ranking, with a metric whose exponent is not 0")
+    return tuple(sorted((metric, exponent) for metric, exponent in exponents.items() if exponent))
 
 
-def _one_of(*choices: str) -> Callable[[str, Any], Any]:
-    def parse(key: str, value: Any) -> Any:
-        require(value in choices, key, value, f"one of {', '.join(choices)}")
-        return value
-
-    return parse
+def _limits(table: Table, key: str) -> tuple[Limit, ...]:
+    metrics = table.table(key, "a table of metrics, such as { effort = { above = 0.95 } }")
+    return tuple(sorted(limit for metric in metrics.present(RANKABLE) for limit in _sides(metrics, metric)))
 
 
-def _flag(key: str, value: Any) -> bool:
-    require(isinstance(value, bool), key, value, "true or false")
-    return bool(value)
+def _sides(metrics: Table, metric: str) -> list[Limit]:
+    sides = metrics.table(metric, "a table such as { above = 0.95 } or { below = 0.05 }")
+    quantiles: dict[Any, float] = {
+        side: sides.checked(side, lambda value: is_number(value) and 0 < value < 1, "a quantile between 0 and 1")
+        for side in sides.present(("above", "below"))
+    }
+    metrics.require(metric, quantiles.get("below", 0) < quantiles.get("above", 1), "such that below is less than above")
+    return [Limit(metric, side, quantile) for side, quantile in quantiles.items()]
 
 
-def _set_size(key: str, value: Any) -> int:
-    require(isinstance(value, int) and SMALLEST_SET <= value <= 1000, key, value, "a whole number from 4 to 1000")
-    return int(value)
+def _goals(table: Table, key: str) -> tuple[tuple[float, ...], ...]:
+    wanted = f"an empty list, or one of 2 to {MOST_GOALS} positions [x, y, z] in metres"
+    goals = table.get(key, list, wanted)
+    are_points = all(isinstance(goal, list) and len(goal) == 3 and all(map(is_number, goal)) for goal in goals)
+    table.require(key, are_points and len(goals) != 1 and len(goals) <= MOST_GOALS, wanted)
+    return tuple(tuple(map(float, goal)) for goal in goals)
 
 
-def _rank(key: str, value: Any) -> tuple[tuple[str, float], ...]:
-    require(isinstance(value, dict), key, value, "a table of metrics and exponents, such as { psd = 1 }")
-    check_keys(f"{key}.", value, RANKABLE)
-    for metric, exponent in value.items():
-        require(_is_number(exponent) and abs(exponent) <= 100, f"{key}.{metric}", exponent, "a number within ±100")
-    require(any(value.values()), key, value, "a ranking: it needs a metric whose exponent is not 0")
-    return tuple(sorted((metric, float(exponent)) for metric, exponent in value.items() if exponent))
-
-
-def _limits(key: str, value: Any) -> tuple[Limit, ...]:
-    require(isinstance(value, dict), key, value, "a table of metrics, such as { effort = { above = 0.95 } }")
-    check_keys(f"{key}.", value, RANKABLE)
-    return tuple(sorted(limit for metric, sides in value.items() for limit in _sides(f"{key}.{metric}", metric, sides)))
-
-
-def _sides(key: str, metric: str, sides: Any) -> list[Limit]:
-    require(isinstance(sides, dict), key, sides, "a table such as { above = 0.95 } or { below = 0.05 }")
-    check_keys(f"{key}.", sides, ("above", "below"))
-    for side, quantile in sides.items():
-        require(_is_number(quantile) and 0 < quantile < 1, f"{key}.{side}", quantile, "a quantile between 0 and 1")
-    require(sides.get("below", 0) < sides.get("above", 1), key, sides, "usable: below must be less than above")
-    return [Limit(metric, side, quantile) for side, quantile in sides.items()]
-
-
-def _goals(key: str, value: Any) -> tuple[tuple[float, ...], ...]:
-    sized = isinstance(value, list) and len(value) != 1 and len(value) <= MOST_GOALS
-    require(sized, key, value, f"a list of 2 to {MOST_GOALS} goals, or an empty one")
-    for goal in value:
-        is_point = isinstance(goal, list) and len(goal) == 3 and all(map(_is_number, goal))
-        require(is_point, key, goal, "a position [x, y, z] in metres")
-    return tuple(tuple(map(float, goal)) for goal in value)
-
-
-KEYS: dict[str, Callable[[str, Any], Any]] = {
+_KEYS: dict[str, Callable[[Table, str], Any]] = {
     "discard": _discard,
     "scope": _one_of("cohort", "operator", "variant"),
     "rank": _rank,
-    "recentre": _flag,
+    "recentre": lambda table, key: table.get(key, bool, "true or false"),
     "inconsistent": _one_of("demote", "drop", "ignore"),
     "set_size": _set_size,
     "limits": _limits,

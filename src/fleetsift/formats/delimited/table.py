@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from fleetsift.formats.delimited.header import Header, find_header
-from fleetsift.formats.delimited.rows import TOTAL, Row, even_rows, lines_of, split_rows, uneven
+from fleetsift.formats.delimited.rows import TOTAL, Row, even_rows, lines_of, split_rows
 from fleetsift.formats.delimited.spelling import has_decimal_commas, has_unread_values, respelt
 from fleetsift_client.errors import FleetsiftError
 
@@ -31,13 +31,10 @@ def read_delimited(path: Path | str, text_columns: Collection[str] = ()) -> pa.T
         return _as_headed(_with_numbers_read(table, data, header, text), header)
 
 
-def read_typed_rows(path: Path | str) -> tuple[list[str], list[Row]]:
-    """The names and rows of a file that a person typed. Cells stay text, and a row may leave out its last ones."""
+def read_rows(path: Path | str) -> list[Row]:
+    """Every row as text, titles and header too, for a file that a person typed and whose rows may be short."""
     with _opened(path) as (data, header):
-        rows = [row for row in split_rows(lines_of(data), header.separator) if row.line > header.lines]
-        if too_long := next((row for row in rows if any(row.cells[header.width :])), None):
-            raise uneven(too_long, header.width)
-        return header.names, rows
+        return list(split_rows(lines_of(data), header.separator))
 
 
 @contextmanager

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Rules:
+class Selector:
     policy: "Policy"
     overrides: "dict[str, Override]"
     overrides_file: Path | None
@@ -42,7 +42,7 @@ class Rules:
         return verdicts
 
 
-def _load_rules(
+def _selector(
     policy: Annotated[
         str | None,
         typer.Option(metavar="FILE|paper", help="A policy in TOML, or 'paper' to rank by the paper's PSD."),
@@ -53,13 +53,13 @@ def _load_rules(
     overrides: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A CSV file: episode_id or source, and decision (keep or drop).")
     ] = None,
-) -> Rules:
+) -> Selector:
     keep_pandas_out()
     from fleetsift.overrides import read_overrides
     from fleetsift_curator.selection.policy import load_policy
 
-    return Rules(load_policy(policy, discard), read_overrides(overrides) if overrides else {}, overrides)
+    return Selector(load_policy(policy, discard), read_overrides(overrides) if overrides else {}, overrides)
 
 
-selects = option_group("rules", _load_rules)
-"""Replaces a command's parameter `rules` with the options above."""
+selects = option_group("selector", _selector)
+"""Replaces a command's parameter `selector` with the options above."""
