@@ -14,7 +14,8 @@ FLEETSIFT = [sys.executable, "-m", "fleetsift"]
 
 
 def settings_of(env):
-    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): value for name, value in env.items()})
+    ours = (name for name in env if name.startswith("FLEETSIFT_"))
+    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): env[name] for name in ours})
 
 
 class Service(Process):

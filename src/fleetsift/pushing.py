@@ -15,6 +15,7 @@ from fleetsift_client.backoff import delays
 from fleetsift_client.episode import Episode, Video
 from fleetsift_client.errors import MalformedEpisode
 from fleetsift_client.gateway import Gateway, GatewayError
+from fleetsift_common.plural import counted
 
 T = TypeVar("T")
 
@@ -66,7 +67,7 @@ class Push:
             yield from self._await(receipts[start : start + _LOOKUP_EPISODES])
 
     def summary(self, waited: bool) -> str:
-        sent = f"Sent {self.sent} episode{'' if self.sent == 1 else 's'} to {self._gateway.address}"
+        sent = f"Sent {counted(self.sent, 'episode')} to {self._gateway.address}"
         return f"{sent}. {self.stored} stored, {self.defective} of them with defects." if waited else f"{sent}."
 
     def _parcels(self, episodes: Iterable[Episode]) -> Iterator[_Parcel]:

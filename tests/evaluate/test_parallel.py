@@ -6,14 +6,16 @@ import psutil
 import pytest
 
 from fleetsift.evaluate import evaluate
-from fleetsift.evaluate.parallel import silently, train_each
+from fleetsift.evaluate.parallel import train_each
+from fleetsift.progress import silently
 from fleetsift.simulate import simulate_fleet
 from tests.evaluate.test_command import curated
 from tools.process import wait_until
 
 _TRAINING_FOR_LONG = """
 import os, time
-from fleetsift.evaluate.parallel import silently, train_each
+from fleetsift.evaluate.parallel import train_each
+from fleetsift.progress import silently
 os.sched_getaffinity = lambda _: range(2)
 train_each(time.sleep, [100, 100], silently)
 """

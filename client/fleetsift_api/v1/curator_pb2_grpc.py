@@ -49,7 +49,7 @@ class CuratorServiceServicer(object):
     """
 
     def Lookup(self, request, context):
-        """Says what became of episodes.
+        """Says what became of episodes. RESOURCE_EXHAUSTED if a robot asks too often: retry with back-off.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

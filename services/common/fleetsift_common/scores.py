@@ -6,11 +6,13 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from fleetsift_client.episode import Array, Episode, Series
+from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Array, Episode, Series
 from fleetsift_client.errors import MalformedEpisode
 
 UNNAMED = "unknown"
 """The cohort's task or robot, for episodes that name none."""
+MEASURED = (JOINTS, POSITION, ORIENTATION, EFFORT, ACTION)
+"""The series that the scorer reads."""
 
 TABLE_1 = (
     "path_cartesian",

@@ -9,16 +9,15 @@ import grpc
 
 from fleetsift_api.v1 import episode_pb2, scorer_pb2, scorer_pb2_grpc
 from fleetsift_client import codec
-from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Episode
+from fleetsift_client.episode import Episode
 from fleetsift_client.errors import MalformedEpisode
 from fleetsift_common.errors import Unavailable
 from fleetsift_common.rpc import open_channel
 from fleetsift_common.score_messages import read_score, read_trace
-from fleetsift_common.scores import Score, Trace
+from fleetsift_common.scores import MEASURED, Score, Trace
 from fleetsift_common.settings import Settings
 
 _TIMEOUT_S = 120
-_MEASURED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 _EPISODES_FAULT = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
 _LOST = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.RESOURCE_EXHAUSTED)
 _ONE_REPLICA = {
@@ -59,5 +58,5 @@ class RemoteScorer:
 
 
 def _measured_part(episode: Episode) -> episode_pb2.Episode:
-    series = {name: series for name, series in episode.series.items() if name in _MEASURED}
+    series = {name: series for name, series in episode.series.items() if name in MEASURED}
     return codec.to_message(replace(episode, series=series, videos={}))

@@ -19,7 +19,7 @@ from fleetsift_client.episode import (
     Calibration,
     Episode,
 )
-from fleetsift_common.scores import Problem
+from fleetsift_common.scores import MEASURED, Problem
 from fleetsift_scorer.chain import Chain
 from fleetsift_scorer.conversion import Scale, scales
 from fleetsift_scorer.kernel.layout import CHANNEL, SOURCE
@@ -28,7 +28,6 @@ from fleetsift_scorer.profiles import Profile
 from fleetsift_scorer.ranges import FARTHEST, MOST_RADIANS, joint_range, position_range
 from fleetsift_scorer.spec import RATE_HZ
 
-READ = (JOINTS, POSITION, ORIENTATION, EFFORT, ACTION)
 _STILL = {"rad": 0.01, "m": 0.002}
 _ANY_SPEED = {"rad": math.tau, "m": 2.0}
 """The top speed where no profile gives one."""
@@ -45,13 +44,13 @@ class Form(NamedTuple):
 
 
 Layout = tuple[str, tuple[tuple[str, Calibration], ...], tuple[tuple[object, ...] | None, ...]]
-"""The robot, its calibration, and the fields of a Form for each series in READ."""
+"""The robot, its calibration, and the fields of a Form for each series in MEASURED."""
 
 
 def layout_of(episode: Episode) -> Layout:
     forms = [
         (tuple(each.names), each.unit, each.values.shape[1], each.values.dtype, each.time is None) if each else None
-        for each in map(episode.series.get, READ)
+        for each in map(episode.series.get, MEASURED)
     ]
     return episode.robot, tuple(episode.calibration.items()), tuple(forms)
 
@@ -123,7 +122,7 @@ class Plan:
 
 def make_plan(profile: Profile | None, layout: Layout) -> Plan:
     """Undeclared units are taken to be SI. Raises Refusal."""
-    forms = {key: Form._make(fields) for key, fields in zip(READ, layout[2], strict=True) if fields}
+    forms = {key: Form._make(fields) for key, fields in zip(MEASURED, layout[2], strict=True) if fields}
     plan, calibration = Plan(profile, forms), dict(layout[1])
     if JOINTS in forms:
         _add_joints(plan, forms[JOINTS], calibration)

@@ -6,15 +6,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift.datasets.destination import publish
-from fleetsift.datasets.export import Export, Report, Track
+from fleetsift.datasets.export import Export, Report
 from fleetsift.datasets.options import ExportOptions
 from fleetsift.datasets.replay import Replay
+from fleetsift.progress import Progress
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_scorer.profiles import Profiles
 
 
 def write_accepted(
-    replay: Replay, profiles: Profiles, verdicts: pa.Table, out: Path, options: ExportOptions, track: Track
+    replay: Replay, profiles: Profiles, verdicts: pa.Table, out: Path, options: ExportOptions, progress: Progress
 ) -> dict[Path, Report]:
     """By folder, relative to `out`."""
     accepted = verdicts.filter(pc.equal(verdicts["verdict"], "accepted"))
@@ -22,4 +23,4 @@ def write_accepted(
         raise FleetsiftError("no episode was accepted, so there is no dataset to write")
     with publish(out) as staging:
         episodes = replay.episodes(accepted["episode_id"].to_pylist(), staging.scratch / ".videos")
-        return Export(accepted, profiles, options, track).write(episodes, staging, {})
+        return Export(accepted, profiles, options, progress).write(episodes, staging, {})

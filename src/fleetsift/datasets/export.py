@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from importlib import import_module
@@ -23,6 +23,7 @@ from fleetsift.datasets.schema import Schema
 from fleetsift.datasets.shelf import Shelf
 from fleetsift.datasets.survey import Survey
 from fleetsift.datasets.take import Take
+from fleetsift.progress import Progress
 from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_scorer.profiles import Profiles
@@ -33,9 +34,6 @@ _WRITERS = {
     "lerobot-v2.1": ("lerobot.v21", "V21Writer"),
     "robomimic": ("robomimic", "RobomimicWriter"),
 }
-
-Track = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Yields the items, and may show progress: given a label and their number."""
 
 
 @dataclass
@@ -60,17 +58,17 @@ class Export:
     Robot models cannot share a dataset, nor can tasks that record different things. Each then gets a folder.
     """
 
-    def __init__(self, verdicts: pa.Table, profiles: Profiles, options: ExportOptions, track: Track) -> None:
+    def __init__(self, verdicts: pa.Table, profiles: Profiles, options: ExportOptions, progress: Progress) -> None:
         self._chosen = Chosen.each_of(verdicts)
         self._robots = {name: Robot(profiles.find(name)) for name in {each.robot for each in self._chosen}}
-        self._options, self._track = options, track
+        self._options, self._progress = options, progress
 
     def write(self, episodes: Iterable[Episode], staging: Staging, about: dict[str, Any]) -> dict[Path, Report]:
         """By folder, relative to the output. `about` goes into each dataset's fleetsift.json, with its report."""
         write = self._write_parquet if self._options.format == "parquet" else self._write_aligned
         about = {"format": self._options.format, "fleetsift_version": version("fleetsift"), **about}
         reports = {}
-        for dataset in write(self._track(episodes, "Reading", len(self._chosen)), staging):
+        for dataset in write(self._progress(episodes, "Reading", len(self._chosen)), staging):
             report = Report(len(dataset.roll.staying()), dataset.notes, dataset.roll.left_out())
             (staging.folder / dataset.folder / RECORD).write_text(json.dumps(about | asdict(report), indent=2) + "\n")
             reports[dataset.folder] = report
@@ -122,7 +120,7 @@ class Export:
 
     def _aligned(self, roll: Roll, survey: Survey, aligner: Aligner) -> Iterator[Aligned]:
         ids, causes = roll.staying(), {}
-        for episode_id in self._track(ids, "Writing", len(ids)):
+        for episode_id in self._progress(ids, "Writing", len(ids)):
             try:
                 yield aligner.align(survey.takes.get(episode_id))
             except FleetsiftError as error:

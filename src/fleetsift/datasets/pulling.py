@@ -8,21 +8,22 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fleetsift.datasets.destination import publish
-from fleetsift.datasets.export import Export, Report, Track
+from fleetsift.datasets.export import Export, Report
 from fleetsift.datasets.options import ExportOptions
 from fleetsift.datasets.release import Release, release_verdicts
 from fleetsift.datasets.robot import Robot
 from fleetsift.formats.sources import natural
+from fleetsift.progress import Progress
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_scorer.profiles import Profiles
 
 
-def pull(release: Release, out: Path, profiles: Profiles, options: ExportOptions, track: Track) -> Report:
+def pull(release: Release, out: Path, profiles: Profiles, options: ExportOptions, progress: Progress) -> Report:
     info = release.info
     if not len(release):
         raise FleetsiftError(f"release {info.number} of {info.cohort} holds no episodes")
     robot = Robot(profiles.find(info.robot))
-    export = Export(_in_recording_order(release_verdicts(release)), profiles, options, track)
+    export = Export(_in_recording_order(release_verdicts(release)), profiles, options, progress)
     with publish(out) as staging, closing(release.episodes()) as episodes:
         pq.write_table(release.manifest, staging.folder / "manifest.parquet")
         (report,) = export.write(

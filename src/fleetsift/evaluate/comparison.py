@@ -10,9 +10,9 @@ import pyarrow as pa
 from fleetsift.evaluate.cohorts import NO_POSITION, Cohort, Motions, split
 from fleetsift.evaluate.conclusion import conclude, declined
 from fleetsift.evaluate.inference import summarise
-from fleetsift.evaluate.parallel import Progress, silently
 from fleetsift.evaluate.settings import Settings
 from fleetsift.evaluate.trials import FOLDS, Bench, plan
+from fleetsift.progress import Progress, silently
 from fleetsift_client.episode import Episode
 from fleetsift_scorer.profiles import Profiles
 

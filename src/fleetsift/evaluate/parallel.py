@@ -8,24 +8,20 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, TypeVar
 
 from threadpoolctl import threadpool_limits
 
+from fleetsift.progress import Progress
+
 T = TypeVar("T")
 R = TypeVar("R")
-Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Yields the items, and may show progress: given a label and their number."""
 
 MOST_PROCESSES = 8
 _train: Callable[[Any], Any]
 """In a worker. It is inherited, so the task is not sent along with every job."""
-
-
-def silently(items: Iterable[T], label: str, total: int) -> Iterable[T]:
-    return items
 
 
 def train_each(train: Callable[[T], R], jobs: Sequence[T], progress: Progress) -> list[R]:

@@ -9,9 +9,10 @@ import numpy as np
 from fleetsift.evaluate.alignment import aligned_mse
 from fleetsift.evaluate.kinematics import InverseKinematics
 from fleetsift.evaluate.measures import Judge
-from fleetsift.evaluate.parallel import Progress, train_each
+from fleetsift.evaluate.parallel import train_each
 from fleetsift.evaluate.starts import CONDITIONS, HELD_OUT, start_offsets
 from fleetsift.evaluate.task import Task
+from fleetsift.progress import Progress
 from fleetsift_client.episode import Array
 
 TRAINING_SETS = ("accepted", "random", "all", "rejected")

@@ -12,8 +12,9 @@ from fleetsift.evaluate.conclusion import declined
 from fleetsift.evaluate.measures import Judge
 from fleetsift.evaluate.outcomes.analysis import analyse
 from fleetsift.evaluate.outcomes.rates import Rates
-from fleetsift.evaluate.parallel import Progress, silently, train_each
+from fleetsift.evaluate.parallel import train_each
 from fleetsift.evaluate.settings import Settings
+from fleetsift.progress import Progress, silently
 from fleetsift_client.episode import Array, Episode
 from fleetsift_curator.selection.policy import Policy
 from fleetsift_curator.selection.select import select_cohort
