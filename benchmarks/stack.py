@@ -1,5 +1,6 @@
 """The real stack with one process of each role, and short ways to use it."""
 
+import os
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,9 +18,10 @@ _AS_IN_THE_IMAGE = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 @contextmanager
 def connected_stack():
     """A scratch folder, the cluster, and a connection to it."""
+    os.environ.update(_AS_IN_THE_IMAGE)  # which the services inherit
     with (
         TemporaryDirectory() as name,
-        real_stack(Path(name), curators=1, env=_AS_IN_THE_IMAGE) as cluster,
+        real_stack(Path(name), curators=1) as cluster,
         Gateway(Remote(cluster.address)) as gateway,
     ):
         yield Path(name), cluster, gateway

@@ -14,8 +14,7 @@ FLEETSIFT = [sys.executable, "-m", "fleetsift"]
 
 
 def settings_of(env):
-    ours = (name for name in env if name.startswith("FLEETSIFT_"))
-    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): env[name] for name in ours})
+    return Settings(**{name.removeprefix("FLEETSIFT_").lower(): value for name, value in env.items()})
 
 
 class Service(Process):
