@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from fleetsift.formats.delimited import read_rows
+from fleetsift.formats.delimited.rows import uneven
 from fleetsift.formats.instants import parse_instants
 from fleetsift.tables import snake_case
 from fleetsift_client.errors import FleetsiftError
@@ -36,10 +37,10 @@ def _decided(path: Path) -> dict[int, dict[str, str]]:
     if not names:
         raise FleetsiftError(f"{path}: needs a header with the columns decision, and episode_id or source")
     named = {}
-    for line, cells in rows:
-        if any(cells[len(names) :]):
-            raise FleetsiftError(f"{path}: line {line} has {len(cells)} values, but the header names {len(names)}")
-        named[line] = dict(zip(names, map(unescape, cells), strict=False))
+    for row in rows:
+        if any(row.cells[len(names) :]):
+            raise FleetsiftError(f"{path}: {uneven(row, len(names))}")
+        named[row.line] = dict(zip(names, map(unescape, row.cells), strict=False))
     return {line: row for line, row in named.items() if row.get("decision")}
 
 

@@ -10,6 +10,7 @@ from fleetsift.datasets.destination import publish
 from fleetsift.datasets.export import Export
 from fleetsift.datasets.options import ExportOptions
 from fleetsift.formats.video import decode_frames, encode_frames
+from fleetsift.progress import silently
 from fleetsift.scoring import score_episodes
 from fleetsift_client.episode import Episode, Series, Video
 from fleetsift_scorer.profiles import Profiles
@@ -63,7 +64,7 @@ def filmed(episode, folder, cameras=("top",), fps=30, frames=None, mark=0):
 def export(episodes, out, **options):
     """As one dataset."""
     scores = score_episodes(episodes, PROFILES).append_column("cohort_task", [["all"] * len(episodes)])
-    job = Export(scores, PROFILES, ExportOptions(**options), lambda items, *_: items)
+    job = Export(scores, PROFILES, ExportOptions(**options), silently)
     with publish(out) as staging:
         (report,) = job.write(episodes, staging, {}).values()
     return report

@@ -20,8 +20,8 @@ class Table:
         self.require(key, isinstance(value, kind) and value != "", wanted)
         return value
 
-    def checked(self, key: str, fits: Callable[[Any], object], wanted: str) -> Any:
-        value = self.get(key, object, wanted)
+    def checked(self, key: str, fits: Callable[[Any], object], wanted: str, default: Any = None) -> Any:
+        value = self.get(key, object, wanted, default)
         self.require(key, bool(fits(value)), wanted)
         return value
 
@@ -43,9 +43,7 @@ class Table:
 
     def number(self, key: str, default: float, low: float, high: float) -> float:
         wanted = f"a number from {low} to {high}"
-        value = self.get(key, object, wanted, default)
-        self.require(key, is_number(value) and low <= value <= high, wanted)
-        return float(value)
+        return float(self.checked(key, lambda value: is_number(value) and low <= value <= high, wanted, default))
 
     def numbers(self, key: str, count: int, default: list[float] | None = None) -> tuple[float, ...]:
         wanted = f"a list of {count} numbers"
@@ -55,6 +53,11 @@ class Table:
 
     def table(self, key: str, wanted: str = "a table") -> "Table":
         return Table(self.get(key, dict, wanted, {}), f"{self._where}{key}.")
+
+    def entries(self, key: str, wanted: str) -> "Table":
+        """A list, with the keys [0], [1] and so on."""
+        listed = self.get(key, list, wanted)
+        return Table({f"[{index}]": entry for index, entry in enumerate(listed)}, self._where + key)
 
     def finish(self) -> None:
         if unknown := [key for key in self.values if key not in self._known]:

@@ -20,7 +20,6 @@ _MEANINGS = {
     "metric_limit": "beyond one of the policy's limits",
     "failed": "marked as failed when recorded",
 }
-_VERDICTS = ("accepted", "rejected", "invalid")
 
 
 def print_summary(verdicts: pa.Table) -> None:
@@ -41,16 +40,17 @@ def _tallies(verdicts: pa.Table) -> list[dict[str, Any]]:
     import pyarrow as pa
 
     from fleetsift_curator.selection.columns import named
+    from fleetsift_curator.selection.schema import VERDICTS
 
     keys = {
-        "task": named(verdicts, "task") if "cohort_task" not in verdicts.column_names else verdicts["cohort_task"],
+        "task": verdicts["cohort_task"],
         "robot": named(verdicts, "robot"),
         "verdict": verdicts["verdict"],
         "reason": verdicts["reason"],
     }
     grouped = pa.table(keys | {"detail": verdicts["detail"]}).group_by(list(keys))
     tallies = grouped.aggregate([([], "count_all"), ("detail", "min")]).to_pylist()
-    order = {verdict: index for index, verdict in enumerate(_VERDICTS)}
+    order = {verdict: index for index, verdict in enumerate(VERDICTS)}
     return sorted(tallies, key=lambda t: (t["task"], t["robot"], order.get(t["verdict"], 3), t["reason"]))
 
 

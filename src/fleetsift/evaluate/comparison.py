@@ -14,6 +14,7 @@ from fleetsift.evaluate.settings import Settings
 from fleetsift.evaluate.trials import FOLDS, Bench, plan
 from fleetsift.progress import Progress, silently
 from fleetsift_client.episode import Episode
+from fleetsift_curator.selection.schema import VERDICTS
 from fleetsift_scorer.profiles import Profiles
 
 FORMAT = 1
@@ -62,7 +63,7 @@ def _sample(cohort: Cohort, rng: np.random.Generator) -> dict[str, bool]:
 def _compare(
     cohort: Cohort, sample: dict[str, bool], motions: Motions, settings: Settings, progress: Progress
 ) -> dict[str, Any]:
-    counts = {verdict: cohort.count(verdict) for verdict in ("accepted", "rejected", "invalid")}
+    counts = {verdict: cohort.count(verdict) for verdict in VERDICTS}
     about = {"task": cohort.task, "robot": cohort.robot, "episodes": counts | {"used": len(sample)}}
     if not sample:
         return about | declined(_obstacle(cohort))

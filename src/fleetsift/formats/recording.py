@@ -11,11 +11,11 @@ import numpy as np
 
 from fleetsift.formats.options import ReadOptions
 from fleetsift.formats.robots import Robots
-from fleetsift_client.episode import ACTION, EFFORT, JOINTS, ORIENTATION, POSITION, Calibration, Episode, Series, Video
+from fleetsift_client.episode import ACTION, JOINTS, POSITION, Calibration, Episode, Series, Video
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.scores import MEASURED
 
 LABELS = ("task", "robot", "operator", "robot_id", "variant")
-RESERVED = (JOINTS, EFFORT, POSITION, ORIENTATION, ACTION)
 Camera = Callable[[Path], Video]
 """Makes one episode's video, at the given path unless a file of just that episode exists. Raises FileNotFoundError if
 the dataset came without it."""
@@ -87,7 +87,7 @@ def set_labels(episode: Episode, labels: dict[str, str]) -> None:
 
 def with_others(known: dict[str, Series], others: dict[str, Series]) -> dict[str, Series]:
     """A column that merely happens to be called `position`, say, must not be scored as one."""
-    return known | {f"{name}_" if name in known or name in RESERVED else name: each for name, each in others.items()}
+    return known | {f"{name}_" if name in known or name in MEASURED else name: each for name, each in others.items()}
 
 
 @cache

@@ -95,10 +95,9 @@ def _sides(metrics: Table, metric: str) -> list[Limit]:
 
 def _goals(table: Table, key: str) -> tuple[tuple[float, ...], ...]:
     wanted = f"an empty list, or one of 2 to {MOST_GOALS} positions [x, y, z] in metres"
-    goals = table.get(key, list, wanted)
-    are_points = all(isinstance(goal, list) and len(goal) == 3 and all(map(is_number, goal)) for goal in goals)
-    table.require(key, are_points and len(goals) != 1 and len(goals) <= MOST_GOALS, wanted)
-    return tuple(tuple(map(float, goal)) for goal in goals)
+    goals = table.entries(key, wanted)
+    table.require(key, len(goals.values) != 1 and len(goals.values) <= MOST_GOALS, wanted)
+    return tuple(goals.numbers(place, 3) for place in goals.values)
 
 
 _KEYS: dict[str, Callable[[Table, str], Any]] = {

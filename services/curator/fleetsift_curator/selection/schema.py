@@ -2,6 +2,7 @@
 
 import pyarrow as pa
 
+VERDICTS = ("accepted", "rejected", "invalid")
 VERDICT_SCHEMA = pa.schema(
     [
         *((name, pa.string()) for name in ("verdict", "reason", "detail")),

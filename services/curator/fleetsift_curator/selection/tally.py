@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from fleetsift_curator.selection.schema import VERDICTS
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -24,7 +26,7 @@ class Tally:
         return [(*key, count) for key, count in self.counts.most_common() if key[0] != "accepted"]
 
     def totals(self) -> dict[str, int]:
-        return {verdict: self.total(verdict) for verdict in ("accepted", "rejected", "invalid")}
+        return {verdict: self.total(verdict) for verdict in VERDICTS}
 
     def by_reason(self) -> dict[str, int]:
         return {reason: count for _, reason, count in self.reasons()}

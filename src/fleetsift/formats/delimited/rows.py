@@ -43,14 +43,14 @@ def even_rows(data: bytes, header_lines: int, separator: str, named: int, width:
                 rows.append(text)
         elif row := _row(number, line, numbered, separator):
             if any(row.cells[named:]):
-                raise _uneven(row, named)
+                raise uneven(row, named)
             if len(row.cells) < named:
                 short[len(rows)] = row
             rows.append(_joined(row.cells, separator, width))
     if rows and TOTAL.fullmatch(rows[-1].partition(separator)[0]):
         rows.pop()
     if short and min(short) < len(rows) - 1:
-        raise _uneven(short[min(short)], named)
+        raise uneven(short[min(short)], named)
     return "\n".join([*[""] * header_lines, *rows, ""]).encode()
 
 
@@ -74,5 +74,5 @@ def _joined(cells: list[str], separator: str, width: int) -> str:
     return '"' + f'"{separator}"'.join(escaped) + '"' + separator * (width - len(escaped))
 
 
-def _uneven(row: Row, named: int) -> FleetsiftError:
+def uneven(row: Row, named: int) -> FleetsiftError:
     return FleetsiftError(f"line {row.line} has {len(row.cells)} values, but the header names {named} columns")

@@ -6,7 +6,7 @@ from typing import Any
 
 from fleetsift.formats.headings import unit_named
 from fleetsift.formats.lerobot.meta import Meta
-from fleetsift.formats.recording import RESERVED, Context, unnamed_joints
+from fleetsift.formats.recording import Context, unnamed_joints
 from fleetsift_client.episode import (
     ACTION,
     EFFORT,
@@ -19,6 +19,7 @@ from fleetsift_client.episode import (
     Series,
 )
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_common.scores import MEASURED
 
 _STATES = ("observation.state", "state")
 _PART = r"(observation\.)?((robot_)?states?\.)?"
@@ -54,7 +55,7 @@ class Features:
             names[joints] = names[joints] or unnamed_joints(widths[joints])
             if effort := self.keys[EFFORT]:
                 names[effort] = names[effort] if set(names[effort]) == set(names[joints]) else names[joints]
-        renamed = {key: f"{key}_" for key in RESERVED if names.get(key) != _POSE.get(key)}
+        renamed = {key: f"{key}_" for key in MEASURED if names.get(key) != _POSE.get(key)}
         renamed |= {key: name for name, key in self.keys.items() if key}
         self._series = [(key, renamed.get(key, key), names[key], _unit(described[key])) for key in described]
 
