@@ -57,8 +57,7 @@ def thin_regions(verdicts: pa.Table, cohort: Ints, episodes: pa.Table) -> pa.Tab
     accepted, found = columns.mask(episodes["accepted"]), list[dict[str, object]]()
     # A faulty rig's positions may be wrong.
     is_sound = pc.and_(pc.not_equal(columns.text(verdicts, "verdict"), "invalid"), pc.equal(episodes["fault"], ""))
-    rows = np.flatnonzero(columns.mask(is_sound))
-    for members in np.split(rows[groups.by_group(cohort[rows])], np.cumsum(np.bincount(cohort[rows]))[:-1]):
+    for members in groups.members(cohort, columns.mask(is_sound)):
         for event in telling_events(places["grasp"][:, members]):
             own = members[np.isfinite(places[event][:, members]).all(axis=0)]
             if len(own) > _FEWEST_TYPICAL:

@@ -123,10 +123,8 @@ class ScoreIndex:
 
     def split(self, by: Ints, fewest: int = 1) -> Iterator["ScoreIndex"]:
         """Each group of `by` that has at least `fewest` episodes, for work that cannot be done on all at once."""
-        order, sizes, shared = groups.by_group(by), np.bincount(by), replace(self, joined={})
-        ends = np.cumsum(sizes)
-        for group in np.flatnonzero(sizes >= max(fewest, 1)):
-            yield shared[order[ends[group] - sizes[group] : ends[group]]]
+        shared = replace(self, joined={})
+        return (shared[members] for members in groups.members(by, groups.count(by) >= fewest))
 
     def column(self, name: str) -> pa.Array:
         """Any column, as Arrow values. All null if the table lacks it."""

@@ -60,6 +60,13 @@ def by_group(groups: Ints) -> Ints:
     return np.argsort(groups * len(groups) + np.arange(len(groups)))
 
 
+def members(groups: Ints, where: Mask) -> list[Ints]:
+    """For each group, the indices of its rows that are in `where`, in order. Groups with none are left out."""
+    rows = np.flatnonzero(where)
+    rows = rows[by_group(groups[rows])]
+    return np.split(rows, np.flatnonzero(np.diff(groups[rows])) + 1) if len(rows) else []
+
+
 def mean(values: Floats, groups: Ints) -> Floats:
     return means(values, groups)[groups]
 

@@ -42,9 +42,8 @@ def check(videos: Videos) -> Iterator[Finding]:
     rigs = groups.combine(videos.episodes.cohort, columns.encode(videos.episodes.text("robot_id"))[0])
     found = _Comparison(videos, views)
     for scope in (videos.episodes.cohort, rigs):  # A rig may have been set up wrongly from the start.
-        seen = np.flatnonzero(views.any(axis=1) & (groups.count(groups.combine(scope, videos.peers)) >= FEWEST))
-        seen = seen[np.argsort(scope[seen], kind="stable")]
-        for members in np.split(seen, np.flatnonzero(np.diff(scope[seen])) + 1):
+        seen = views.any(axis=1) & (groups.count(groups.combine(scope, videos.peers)) >= FEWEST)
+        for members in groups.members(scope, seen):
             found.compare(members, is_rig=scope is rigs)
     yield from found.findings()
 

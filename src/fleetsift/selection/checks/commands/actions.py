@@ -6,7 +6,7 @@ import numpy as np
 
 from fleetsift.analysers.commands import records
 from fleetsift.selection.checks.commands.channels import Channels, Worst
-from fleetsift.selection.checks.outcome.peers import Sign
+from fleetsift.selection.checks.peers import Sign
 from fleetsift.util.groups import Floats, Ints
 
 _KIND_WORDS = np.array(["", "targets", "targets", "speeds", "steps", "speeds in another unit"], object)

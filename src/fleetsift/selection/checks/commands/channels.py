@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from fleetsift.analysers.commands import records
 from fleetsift.analysers.commands.analyser import Layout
-from fleetsift.selection.checks.outcome.peers import Peers
+from fleetsift.selection.checks.peers import Peers
 from fleetsift.selection.index import ScoreIndex
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Ints, Mask
 
-FEWEST_PEERS = 3
-"""With the episode itself."""
+SMALLEST_COHORT = 3
+"""It takes two sound episodes to outvote a faulty one."""
 _FIVE_DEGREES = {"rad": 0.087, "deg": 5.0, "percent": 5.0, "ticks": 57.0}
 _QUARTILE_TO_DEVIATION = 3.14
 
@@ -96,16 +96,9 @@ class Channels:
 
     def usual(self, values: Floats, share: float = 0.5, peers: Peers | None = None) -> Floats:
         """A quantile among each episode's peers, for each column. NaN where too few of them have a value."""
-        peers = peers or self.peers
         if not np.isfinite(values).any():
             return np.broadcast_to(np.nan, values.shape)
-        sample, group = values[peers.sampled].reshape(peers.sampled.sum(), -1), peers.group[peers.sampled]
-        by_group = np.full((peers.group.max() + 1, sample.shape[1]), np.nan, values.dtype)
-        for column, own in enumerate(sample.T):
-            enough = groups.count(group, ~np.isnan(own)) >= FEWEST_PEERS
-            by_group[group, column] = np.where(enough, groups.quantile(own, group, share), np.nan)
-        by_group = by_group.reshape(-1, *values.shape[1:])
-        return by_group[peers.group] if len(by_group) > 1 else np.broadcast_to(by_group, values.shape)
+        return (peers or self.peers).quantile(values, share, SMALLEST_COHORT)
 
     def deviation(self, residuals: Floats, peers: Peers | None = None) -> Floats:
         """A standard deviation, from the smallest quarter of the residuals, so that a large faulty rig leaves it be."""

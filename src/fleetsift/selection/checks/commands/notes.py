@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetsift.analysers.commands import records
-from fleetsift.selection.checks.commands.channels import FEWEST_PEERS, Channels
+from fleetsift.selection.checks.commands.channels import SMALLEST_COHORT, Channels
 from fleetsift.selection.findings import Note
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Mask
@@ -26,7 +26,7 @@ def notes(channels: Channels, sound: Mask) -> Iterator[Note]:
         _COPIES: (channels.usual_kind == records.COPY)[cohorts],
         _ZEROS: (channels.share(channels.is_zero) > 0.5)[cohorts] & bool(channels.layout.action),
     }
-    if sound.sum() >= FEWEST_PEERS and (text := _flat_statistics(channels, sound)):
+    if sound.sum() >= SMALLEST_COHORT and (text := _flat_statistics(channels, sound)):
         texts[text] = np.ones(len(cohorts), bool)
     for text, holds in texts.items():
         yield from (Note(row, text) for row in channels.episodes.row[cohorts[holds]].tolist())

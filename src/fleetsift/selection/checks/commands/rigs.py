@@ -9,7 +9,7 @@ import pyarrow as pa
 from fleetsift.analysers.commands import records
 from fleetsift.model import columns
 from fleetsift.selection.checks.commands.channels import Channels, Worst
-from fleetsift.selection.checks.outcome.peers import FEWEST_PEERS, Peers, Sign
+from fleetsift.selection.checks.peers import FEWEST_PEERS, Peers, Sign
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats
 
@@ -25,7 +25,7 @@ class Sessions:
     def __init__(self, channels: Channels) -> None:
         episodes, self._channels = channels.episodes, channels
         rig = groups.combine(channels.peers.group, columns.encode(episodes.text("robot_id"))[0])
-        order, session = np.argsort(rig, kind="stable"), np.empty_like(rig)
+        order, session = groups.by_group(rig), np.empty_like(rig)
         started = columns.start_microseconds(pa.table({"started_at": episodes.column("started_at")}))[order]
         is_same_rig = np.diff(rig[order]) == 0
         session[order] = np.append(1, ~is_same_rig | (np.diff(started) > _BREAK_US)).cumsum()

@@ -6,9 +6,9 @@ import numpy as np
 
 from fleetsift.model import columns
 from fleetsift.selection.checks.outcome.gripper import gripper_signs
-from fleetsift.selection.checks.outcome.peers import Peers, Sign
 from fleetsift.selection.checks.outcome.places import Objects, Places
 from fleetsift.selection.checks.outcome.scenes import unchanged_scenes
+from fleetsift.selection.checks.peers import Peers, Sign
 from fleetsift.selection.findings import Finding, flagged, rejected
 from fleetsift.selection.index import ScoreIndex
 from fleetsift.util.groups import Mask

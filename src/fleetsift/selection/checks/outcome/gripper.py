@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from fleetsift.analysers.outcome.analyser import GRIP_VALUES, STALL
 from fleetsift.model import columns
-from fleetsift.selection.checks.outcome.peers import Peers, Sign
+from fleetsift.selection.checks.peers import Peers, Sign
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Mask
 

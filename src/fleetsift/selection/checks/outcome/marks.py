@@ -11,8 +11,8 @@ import numpy as np
 
 from fleetsift.analysers.outcome.analyser import PLACES
 from fleetsift.model import columns
-from fleetsift.selection.checks.outcome.peers import Peers, in_parts
 from fleetsift.selection.checks.outcome.scenes import SceneChanges
+from fleetsift.selection.checks.peers import Peers, in_parts
 from fleetsift.selection.findings import Finding, Note, flagged, note, rejected
 from fleetsift.selection.index import ScoreIndex
 from fleetsift.util import groups

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fleetsift.selection.checks.outcome.peers import Peers, Sign, distance
+from fleetsift.selection.checks.peers import Peers, Sign, distance
 from fleetsift.util.groups import Floats, Mask
 
 _LEAST_MOVE = 0.002

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from fleetsift.analysers.outcome import scene
 from fleetsift.model.columns import typed
-from fleetsift.selection.checks.outcome.peers import Peers, in_parts
+from fleetsift.selection.checks.peers import Peers, in_parts
 from fleetsift.util.groups import Ints, Mask
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError

@@ -1,6 +1,6 @@
 """What is usual among an episode's peers, for all groups of peers at once."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +13,7 @@ from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Ints, Mask
 
 FEWEST_PEERS = 8
+"""With fewer episodes than this, nothing can be said of how much they vary."""
 ROWS_AT_ONCE = 8192
 _SAMPLE = 400
 """About this many of a group's episodes define what is usual, so that the work grows only with the episodes."""
@@ -46,12 +47,15 @@ class Peers:
 
     def median(self, values: Floats) -> Floats:
         """Of each column, if `values` has several."""
-        if values.ndim > 1:
-            return np.reshape([self.median(column) for column in values.T], values.shape[::-1]).T
-        return self._for_all(groups.median(values[self.sampled], self.group[self.sampled]))
+        return self._statistic(values, groups.median)
 
-    def quantile(self, values: Floats, share: float) -> Floats:
-        return self._for_all(groups.quantile(values[self.sampled], self.group[self.sampled], share))
+    def quantile(self, values: Floats, share: float, fewest: int = 1) -> Floats:
+        """Of each column, if `values` has several. NaN where under `fewest` of the group have a value."""
+
+        def of_groups(own: Floats, group: Ints) -> Floats:
+            return np.where(groups.count(group, ~np.isnan(own)) >= fewest, groups.quantile(own, group, share), np.nan)
+
+        return self._statistic(values, of_groups)
 
     def deviation(self, values: Floats) -> Floats:
         """A standard deviation that outliers do not sway."""
@@ -74,25 +78,26 @@ class Peers:
                 found[part] = (near & (part[:, None] != others)).sum(axis=1) / len(sample)
         return found
 
-    def members(self, wanted: Mask) -> Iterator[Ints]:
+    def members(self, wanted: Mask) -> list[Ints]:
         """Each group that has a wanted episode, as the positions of all its episodes."""
-        rows = np.flatnonzero(groups.count(self.group, wanted) > 0)
-        rows = rows[np.argsort(self.group[rows], kind="stable")]
-        yield from np.split(rows, np.flatnonzero(np.diff(self.group[rows])) + 1) if len(rows) else ()
+        return groups.members(self.group, groups.count(self.group, wanted) > 0)
 
-    def _for_all(self, of_sample: Floats) -> Floats:
-        by_group = np.full(self.group.max(initial=0) + 1, np.nan)
-        by_group[self.group[self.sampled]] = of_sample
-        return by_group[self.group]
+    def _statistic(self, values: Floats, of_groups: Callable[[Floats, Ints], Floats]) -> Floats:
+        """Works out a statistic of each column on the sample, and gives every episode that of its group."""
+        sample, group = values[self.sampled], self.group[self.sampled]
+        by_group = np.full((self.group.max(initial=0) + 1, *values.shape[1:]), np.nan, values.dtype)
+        for column in np.ndindex(values.shape[1:]):
+            by_group[group, *column] = of_groups(sample[:, *column], group)
+        return by_group[self.group] if len(by_group) > 1 else np.broadcast_to(by_group, values.shape)
 
 
 @dataclass(frozen=True, eq=False)
 class Sign:
-    """One sign that episodes did not do their task, with its wording as for `findings.rejected`."""
+    """One piece of evidence against episodes, with its wording as for `findings.rejected`."""
 
     seen: Mask
     clear: Mask | bool
-    """Where it is enough by itself to reject an episode that shows it."""
+    """Where it is enough by itself to set aside an episode that shows it."""
     reason: str
     template: str
     values: tuple[Any, ...] = ()
