@@ -25,7 +25,7 @@ from fleetsift_client.errors import MalformedEpisode
 
 _ID = re.compile(r"[A-Za-z0-9._:-]{1,128}")
 _SHA256 = re.compile(r"[0-9a-f]{64}")
-_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _WIDTHS = {POSITION: 3, ORIENTATION: 4}
 _UNITS = {JOINTS: JOINT_UNITS, POSITION: POSITION_UNITS}
 _SCORED = (JOINTS, EFFORT, POSITION, ORIENTATION)
@@ -64,13 +64,17 @@ def check_text(field: str, text: str, limit: int = limits.NAME_CHARACTERS) -> No
         raise MalformedEpisode(f"{field}: must be text, not {type(text).__name__}")
     if len(text) > limit:
         raise MalformedEpisode(f"{field}: {len(text)} characters is over the limit of {limit}")
-    if _NOT_TEXT.search(text):
+    if not _is_text(text):
         raise MalformedEpisode(f"{field}: {text[:70]!r} holds a NUL or is not valid Unicode")
 
 
 def check_count(field: str, count: int, limit: int) -> None:
     if count > limit:
         raise MalformedEpisode(f"{field}: {count} entries is over the limit of {limit}")
+
+
+def _is_text(text: str) -> bool:
+    return "\0" not in text and (text.isascii() or not _SURROGATE.search(text))
 
 
 def _check_labels(episode: Episode) -> None:
@@ -87,7 +91,7 @@ def _check_labels(episode: Episode) -> None:
 
 def _check_keys(field: str, keys: Collection[str], limit: int) -> None:
     check_count(field, len(keys), limit)
-    if all(keys) and max(map(len, keys), default=0) <= limits.NAME_CHARACTERS and not _NOT_TEXT.search("".join(keys)):
+    if all(keys) and max(map(len, keys), default=0) <= limits.NAME_CHARACTERS and _is_text("".join(keys)):
         return  # the usual case, without a call per name
     for key in keys:
         if not key:

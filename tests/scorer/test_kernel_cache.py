@@ -20,7 +20,7 @@ from tiny.helper import answer
 def fill(row): row[0] = answer()"""
 PROGRAM = """import numpy, tiny.compiler, tiny.entry
 tiny.entry.fill(row := numpy.zeros(1))
-print(int(row[0]), "loaded" if tiny.compiler._load(tiny.entry.fill.__wrapped__).stats.cache_hits else "compiled")"""
+print(int(row[0]), "compiled" if tiny.compiler._load(tiny.entry.fill.__wrapped__).stats.cache_misses else "loaded")"""
 
 
 @pytest.fixture

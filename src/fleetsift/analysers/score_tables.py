@@ -73,7 +73,7 @@ def flattened(table: pa.Table, tags: Sequence[str] | None = None) -> pa.Table:
     columns = dict(zip(table.column_names, table.columns, strict=True))
     for name, column in columns.items():
         if name in features() and pa.types.is_list(column.type):
-            columns[name] = _numbers_as_text(column, features()[name].decimals)
+            columns[name] = _numbers_as_text(column)
     if "problems" in columns and columns["problems"].type == PROBLEMS:
         columns |= {name: problems_text(table, severity) for severity, name in PROBLEM_COLUMNS.items()}
     if _TAGS.name in columns and columns[_TAGS.name].type == _TAGS.type:
@@ -188,10 +188,8 @@ def _parsed_numbers(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return words.cast(pa.list_(pa.float64()))
 
 
-def _numbers_as_text(column: pa.ChunkedArray, decimals: int) -> pa.Array:
-    pieces = (np.asarray(column.slice(start, 10_000)) for start in range(0, len(column), 10_000))
-    cells = (() if cell is None else tuple(cell.tolist()) for piece in pieces for cell in piece)
-    return pa.array([(f"%.{decimals}f " * len(cell) % cell).rstrip() for cell in cells], pa.string())
+def _numbers_as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    return pc.binary_join(column.cast(pa.list_(pa.string())), " ").fill_null("")
 
 
 def _gather_problems(columns: dict[str, pa.ChunkedArray], count: int) -> None:

@@ -101,12 +101,27 @@ def _load(function: Callable[..., Any]) -> Any:
         _copy_precompiled(folder, function.__qualname__, dispatcher.stats.cache_path)
     with suppress(OSError):
         try:
+            _load_cached(dispatcher, signature)
             dispatcher.compile(signature)
         except (EOFError, UnpicklingError):
             dispatcher.recompile()  # This empties the damaged cache.
             dispatcher.compile(signature)
     dispatcher.disable_compile(bool(dispatcher.signatures))
     return dispatcher
+
+
+def _load_cached(dispatcher: Any, signature: tuple[Any, ...]) -> None:
+    """Take the machine code from numba's cache, if it is there.
+
+    `dispatcher.compile` would too, but it first imports numba's whole compiler, which slows every command's start.
+    """
+    from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.runtime import rtsys
+
+    with global_compiler_lock:
+        rtsys.initialize(dispatcher.targetctx)
+        if dispatcher.stats.cache_path and (found := dispatcher._cache._load_overload(signature, dispatcher.targetctx)):
+            dispatcher.add_overload(found)
 
 
 @cache
