@@ -156,7 +156,7 @@ def test_a_file_has_plain_columns_also_with_thousands_of_kinds_of_tag(tmp_path):
     write_table(table, tmp_path / "t.parquet")
     plain = pq.read_table(tmp_path / "t.parquet")
     assert not any(pa.types.is_nested(field.type) for field in plain.schema)
-    assert (plain.num_columns < 200, plain["early_path"][0].as_py()) == (True, "0.5000 -1.0000")
+    assert (plain.num_columns < 200, plain["early_path"][0].as_py()) == (True, "0.5 -1")
     assert structured(plain)["episode_tags"].equals(table["episode_tags"])
     assert flattened(table.slice(0, 2)).column_names[-2:] == ["tag.key0", "tag.key1"]
 

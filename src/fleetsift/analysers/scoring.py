@@ -4,8 +4,9 @@ import math
 import os
 import time
 from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -83,7 +84,10 @@ class LocalScorer:
 
     def table(self, episodes: Sequence[Episode], cameras: Cameras = _NO_CAMERAS) -> pa.Table:
         """The score table of a batch, with every analyser's results."""
-        parts = [self._results(analyser, episodes, cameras) for analyser in self._analysers]
+        run = partial(self._results, episodes=episodes, cameras=cameras)
+        with ThreadPoolExecutor(1) as beside:  # A worker process decodes video while this thread analyses the rest.
+            filmed = {each: beside.submit(run, each) for each in self._analysers if each.video}
+            parts = [filmed[each].result() if each.video else run(each) for each in self._analysers]
         columns = episode_columns(episodes, [self._robot(episode.robot) for episode in episodes])
         columns |= {name: part[name] for part in parts for name in part.column_names}
         columns["problems"] = pa.array([list(map(Problem.cell, each)) for each in _problems(parts)], PROBLEMS)
