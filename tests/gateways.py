@@ -3,6 +3,8 @@
 import urllib.request
 
 import pytest
+from alembic import command
+from alembic.config import Config
 from prometheus_client.parser import text_string_to_metric_families
 
 from fleetsift_common.backends import Backends
@@ -13,6 +15,13 @@ from tools.servers import Kafka, Minio, Postgres
 def backends_of(gateway):
     """The log, catalog and bucket of an Embedded or a Cluster, as a context manager."""
     return Backends(settings_of(gateway.env))
+
+
+def migrate_to_version_0_1(connection):
+    """Give an empty catalog the tables that version 0.1.0 had."""
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", "fleetsift_common.catalog:migrations")
+    command.upgrade(config, "0001")
 
 
 def metric(service, name, **labels):

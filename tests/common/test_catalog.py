@@ -9,9 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pytest
 import sqlalchemy as sa
-from alembic import command
 from alembic.autogenerate import compare_metadata
-from alembic.config import Config
 from alembic.migration import MigrationContext
 
 from fleetsift.errors import Unavailable
@@ -25,6 +23,7 @@ from fleetsift_common.catalog.edits import Edit
 from fleetsift_common.catalog.episodes import Quarantined, Scored
 from fleetsift_common.packs import PackLocation
 from tests.gateway.samples import reach
+from tests.gateways import migrate_to_version_0_1
 from tests.scores import score_table
 from tools.gateways import settings_of
 
@@ -80,9 +79,7 @@ def test_a_catalog_of_version_0_1_migrates_and_its_episodes_can_be_relabelled(em
     }
     empty.store.create()
     with empty.database.writing() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", "fleetsift_common.catalog:migrations")
-        command.upgrade(config, "0001")
+        migrate_to_version_0_1(connection)
         connection.execute(sa.update(schema.clock).values(revision=1))
         for table, values in rows.items():
             connection.execute(table.insert().values(values))
@@ -96,6 +93,19 @@ def test_a_catalog_of_version_0_1_migrates_and_its_episodes_can_be_relabelled(em
     assert empty.episodes.count_quarantined() == 1
     empty.edits.add(Edit("2", now, "lead", undoes="1"))
     assert empty.episodes.find(["old"])["old"].task == "pur"
+
+
+def test_once_migrated_the_catalog_stops_curators_of_version_0_1_but_not_its_ingest(empty):
+    old = sa.MetaData()
+    with empty.database.writing() as connection:
+        migrate_to_version_0_1(connection)
+        old.reflect(connection)
+    empty.database.migrate()
+    for name in ("tombstones", "releases"):  # what a worker and a publisher read first
+        with pytest.raises(Unavailable), empty.database.reading() as connection:
+            connection.execute(old.tables[name].select())
+    with empty.database.reading() as connection:
+        assert not connection.execute(old.tables["tokens"].select()).all()
 
 
 def test_an_older_fleetsift_will_not_migrate_a_newer_catalog(catalog):

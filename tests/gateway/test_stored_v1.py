@@ -13,8 +13,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import sqlalchemy as sa
-from alembic import command
-from alembic.config import Config
 
 from fleetsift.datasets import open_release
 from fleetsift.model.cohort import Cohort
@@ -23,7 +21,7 @@ from fleetsift.releases.opening import Choice, Opener
 from fleetsift_api.v1 import curator_pb2
 from fleetsift_common.catalog import schema
 from tests.gateway.samples import connect, deliver, publish, reach, released, settled, status
-from tests.gateways import backends_of
+from tests.gateways import backends_of, migrate_to_version_0_1
 from tools.gateways import Cluster, Embedded
 from tools.process import wait_until
 
@@ -95,9 +93,7 @@ def move_to_servers(data_dir, backends):
 
     old, tables = sa.create_engine(f"sqlite:///{data_dir}/catalog.sqlite", poolclass=sa.NullPool), sa.MetaData()
     with old.connect() as source, backends.database.writing() as target:
-        config = Config(attributes={"connection": target})
-        config.set_main_option("script_location", "fleetsift_common.catalog:migrations")
-        command.upgrade(config, "0001")
+        migrate_to_version_0_1(target)
         target.execute(schema.clock.delete())
         tables.reflect(source, only=lambda name, _: name != "alembic_version")
         for table in tables.sorted_tables:

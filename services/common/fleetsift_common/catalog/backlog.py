@@ -10,7 +10,7 @@ from enum import StrEnum
 
 import sqlalchemy as sa
 
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, execute_in
 from fleetsift_common.catalog.schema import backlog, episodes, tasks
 from fleetsift_common.catalog.score_rows import decode_versions
 
@@ -82,10 +82,9 @@ class Backlog:
 
     def renew(self, stage: Stage, ids: Sequence[str]) -> None:
         until = time.time() + CLAIM_S
+        held = sa.update(backlog).where(backlog.c.stage == stage, backlog.c.claimed_until.between(1, until))
         with self._database.writing() as connection:
-            for some in chunks(ids):
-                held = backlog.c.claimed_until.between(1, until)
-                connection.execute(_update(stage, some).where(held).values(claimed_until=until))
+            execute_in(connection, held.values(claimed_until=until), backlog.c.episode_id, ids)
 
     def give_back(self, stage: Stage, ids: Sequence[str]) -> None:
         """End a claim that failed through no fault of the episodes."""

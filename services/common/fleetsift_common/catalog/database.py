@@ -67,6 +67,11 @@ class Database:
                 connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '60s'")
             yield connection
 
+    def read_in(self, query: Any, column: sa.ColumnElement[Any], values: Sequence[object]) -> list[Any]:
+        """The rows of a query whose column has one of any number of values."""
+        with self.reading() as connection:
+            return execute_in(connection, query, column, values)
+
     def insert(self, table: sa.Table) -> postgresql.Insert | sqlite_dialect.Insert:
         """An INSERT that can take an ON CONFLICT clause."""
         return sqlite_dialect.insert(table) if self._file else postgresql.insert(table)
@@ -147,6 +152,14 @@ class Database:
 def chunks(values: Sequence[T], size: int = 1000) -> Iterator[Sequence[T]]:
     """Split values into pieces that are short enough for one SQL IN (...)."""
     return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def execute_in(
+    connection: sa.Connection, statement: Any, column: sa.ColumnElement[Any], values: Sequence[object]
+) -> list[Any]:
+    """Run a statement WHERE the column is IN any number of values, and return its rows if it gives any."""
+    results = (connection.execute(statement.where(column.in_(some))) for some in chunks(values))
+    return [row for result in results if result.returns_rows for row in result]
 
 
 def _sqlite(file: Path) -> sa.Engine:

@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from fleetsift.labels.conditions import Where
 from fleetsift.labels.corrections import Labels, decode_labels, encode_labels, relabel_table
 from fleetsift.store import Store
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, chunks, execute_in
 from fleetsift_common.catalog.journal import Document, Journal
 from fleetsift_common.catalog.schema import edited, edits, episodes, tasks
 from fleetsift_common.catalog.score_rows import Row, decode_row, encode, read_rows
@@ -104,9 +104,8 @@ class Edits:
             connection.execute(
                 self._database.insert(edits).values(row).on_conflict_do_update(index_elements=["id"], set_=row)
             )
-            if known is None and (
-                members := [{"episode_id": each, "edit_id": edit.id} for each in document["episodes"]]
-            ):
+            if known is None and document["episodes"]:
+                members = [{"episode_id": each, "edit_id": edit.id} for each in document["episodes"]]
                 self._database.append(connection, edited, members)
             for changed in _read(connection, edits.c.id == (edit.undoes or edit.id)):
                 if changed.decision:
@@ -132,8 +131,7 @@ class Edits:
         task_ids = note_additions(self._database, connection, {key[1:] for key in groups}, revision)
         for (labels, task, robot), ids in groups.items():
             update = sa.update(episodes).values(labels=labels, task_id=task_ids[task, robot], revision=revision)
-            for some in chunks(ids):
-                connection.execute(update.where(episodes.c.id.in_(some)))
+            execute_in(connection, update, episodes.c.id, ids)
         note_removals(connection, list(left), revision)
         drop_if_empty(connection, list(left))
 
@@ -189,9 +187,8 @@ def _task_in(labels: str) -> str:
 
 
 def _recorded_tasks(connection: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
-    query = sa.select(episodes.c.id, episodes.c.scores)
-    found = (connection.execute(query.where(episodes.c.id.in_(some))) for some in chunks(ids))
-    return {row.id: decode_row(row.scores)["task"] for rows in found for row in rows}
+    rows = execute_in(connection, sa.select(episodes.c.id, episodes.c.scores), episodes.c.id, ids)
+    return {row.id: decode_row(row.scores)["task"] for row in rows}
 
 
 def _mark_tasks(connection: sa.Connection, decision: Edit, revision: int, everywhere: bool) -> None:

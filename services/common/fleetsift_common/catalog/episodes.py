@@ -12,7 +12,7 @@ from fleetsift.errors import Unavailable
 from fleetsift.labels.corrections import decode_labels
 from fleetsift.model.scores import Problem, Severity
 from fleetsift_common.catalog.backlog import Stage, add_to_backlog
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, execute_in
 from fleetsift_common.catalog.edits import labels_on_arrival
 from fleetsift_common.catalog.schema import episodes, quarantine, tasks, tombstones
 from fleetsift_common.catalog.score_rows import decode_row, decode_versions, encode, encode_versions, merged
@@ -77,10 +77,10 @@ class Episodes:
     def add(
         self, scored: Sequence[Scored], bad: Sequence[Quarantined], honoured: Mapping[str, datetime]
     ) -> tuple[list[Scored], list[Quarantined]]:
-        """Commit a batch, and return what was new and what was quarantined. Of two different episodes with one id, the
-        first stays.
+        """Commit a batch, and return what was new and what was quarantined.
 
-        `honoured` are the tombstones that the batch was checked against.
+        Of two different episodes with one id, the first stays. `honoured` are the tombstones that the batch was checked
+        against.
         """
         with self._database.writing() as connection:
             revision = advance(connection)
@@ -108,15 +108,13 @@ class Episodes:
         query = sa.select(episodes.c.digest, episodes.c.scores)
         with self._database.writing() as connection:
             revision = advance(connection)
-            pieces = chunks([each.row["episode_id"] for each in scored])
-            found = (row for some in pieces for row in connection.execute(query.where(episodes.c.id.in_(some))))
+            found = execute_in(connection, query, episodes.c.id, [each.row["episode_id"] for each in scored])
             old = {row.digest: decode_row(row.scores) for row in found}
             new = [replace(each, row=merged(old[each.digest], each.row)) for each in scored if each.digest in old]
             # Only a change of robot takes an episode out of its task, and so makes readers load the task again.
             moved = [each.row["episode_id"] for each in new if each.row["robot"] != old[each.digest]["robot"]]
             left = remove(connection, moved, revision)
-            for some in chunks([each.row["episode_id"] for each in new]):
-                connection.execute(sa.delete(episodes).where(episodes.c.id.in_(some)))
+            execute_in(connection, sa.delete(episodes), episodes.c.id, [each.row["episode_id"] for each in new])
             self._insert(connection, new, revision)
             drop_if_empty(connection, left)
 
@@ -144,8 +142,8 @@ class Episodes:
             for each, own in zip(new, labels, strict=True)
         ]
         ids = note_additions(self._database, connection, set(names), revision)
-        for some in chunks([each.digest for each in new]):  # such as one that came again, now with its video
-            connection.execute(sa.delete(quarantine).where(quarantine.c.id.in_(some)))
+        # An episode may have waited in quarantine, such as for a video that has now come.
+        execute_in(connection, sa.delete(quarantine), quarantine.c.id, [each.digest for each in new])
         rows = [
             _episode_row(each, ids[name], revision) | {"labels": own}
             for each, name, own in zip(new, names, labels, strict=True)
@@ -157,9 +155,9 @@ class Episodes:
     def find(self, ids: Sequence[str]) -> dict[str, Stored]:
         columns = (episodes.c.id, episodes.c.digest, episodes.c.uploader, tasks.c.task, tasks.c.robot)
         texts = (episodes.c.problems, episodes.c.score_version, episodes.c.labels)
-        query = sa.select(*columns, *texts, *place_columns(episodes)).join(tasks, tasks.c.id == episodes.c.task_id)
-        with self._database.reading() as connection:
-            rows = [row for some in chunks(ids) for row in connection.execute(query.where(episodes.c.id.in_(some)))]
+        location = (episodes.c.pack, episodes.c.pack_offset, episodes.c.pack_length)
+        query = sa.select(*columns, *texts, *location).join(tasks, tasks.c.id == episodes.c.task_id)
+        rows = self._database.read_in(query, episodes.c.id, ids)
         return {
             episode_id: Stored(
                 episode_id,
@@ -178,9 +176,7 @@ class Episodes:
     def task_names(self, ids: Sequence[str]) -> set[tuple[str, str]]:
         """Each (task, robot) that one of these episodes is in now."""
         query = sa.select(tasks.c.task, tasks.c.robot).join(episodes, tasks.c.id == episodes.c.task_id).distinct()
-        with self._database.reading() as connection:
-            found = (connection.execute(query.where(episodes.c.id.in_(some))) for some in chunks(ids))
-            return {(row.task, row.robot) for rows in found for row in rows}
+        return {(row.task, row.robot) for row in self._database.read_in(query, episodes.c.id, ids)}
 
     def received_after(self, instant: datetime) -> list[str]:
         with self._database.reading() as connection:
@@ -212,8 +208,7 @@ class Episodes:
 
     def release_from_quarantine(self, ids: Sequence[str]) -> None:
         with self._database.writing() as connection:
-            for some in chunks(ids):
-                connection.execute(sa.delete(quarantine).where(quarantine.c.id.in_(some)))
+            execute_in(connection, sa.delete(quarantine), quarantine.c.id, ids)
 
     def count(self) -> int:
         with self._database.reading() as connection:
@@ -225,18 +220,11 @@ class Episodes:
 
 
 def read_tombstones(connection: sa.Connection) -> dict[str, datetime]:
-    return {row.operator_sha256: row.at for row in connection.execute(sa.select(tombstones))}
-
-
-def place_columns(table: sa.Table) -> tuple[sa.Column[Any], ...]:
-    return table.c.pack, table.c.pack_offset, table.c.pack_length
+    return {row.operator_sha256: row.erased_at for row in connection.execute(sa.select(tombstones))}
 
 
 def _digests(connection: sa.Connection, ids: Sequence[str]) -> dict[str, str]:
-    query = sa.select(episodes.c.id, episodes.c.digest)
-    return {
-        row.id: row.digest for some in chunks(ids) for row in connection.execute(query.where(episodes.c.id.in_(some)))
-    }
+    return dict(execute_in(connection, sa.select(episodes.c.id, episodes.c.digest), episodes.c.id, ids))
 
 
 def _place_row(place: PackLocation) -> dict[str, Any]:

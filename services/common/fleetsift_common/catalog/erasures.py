@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from fleetsift.labels.corrections import decode_labels
 from fleetsift.store import Store
 from fleetsift_client.errors import FleetsiftError
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, execute_in
 from fleetsift_common.catalog.episodes import read_tombstones
 from fleetsift_common.catalog.journal import Document, Journal
 from fleetsift_common.catalog.schema import edited, episodes, erased, overrides, quarantine, tombstones
@@ -50,7 +50,7 @@ class Erasures:
 
     def lifted(self) -> set[str]:
         """The hashes of the operators who were allowed back after their latest erasure."""
-        query = sa.select(tombstones.c.operator_sha256).where(tombstones.c.lifted_at >= tombstones.c.at)
+        query = sa.select(tombstones.c.operator_sha256).where(tombstones.c.lifted_at >= tombstones.c.erased_at)
         with self._database.reading() as connection:
             return set(connection.scalars(query))
 
@@ -68,9 +68,8 @@ class Erasures:
         """The Uploaders of the episodes whose operator has been corrected to this name."""
         labels = [text for text, name in self._corrected_names().items() if name == operator.strip()]
         query = sa.select(episodes.c.operator, episodes.c.id, episodes.c.uploader)
-        with self._database.reading() as connection:
-            found = (connection.execute(query.where(episodes.c.labels.in_(some))) for some in chunks(labels))
-            return {(hash_name(row.operator), row.id): row.uploader for rows in found for row in rows}
+        rows = self._database.read_in(query, episodes.c.labels, labels)
+        return {(hash_name(row.operator), row.id): row.uploader for row in rows}
 
     def relabelled_from(self, operator: str) -> Counter[str]:
         """How many episodes that were recorded under this name have been corrected to each other one."""
@@ -126,13 +125,11 @@ class Erasures:
         return {row.episode_id: row.uploader for row in self._erased(ids)}
 
     def _erased(self, ids: Sequence[str]) -> list[sa.Row[str, str, str]]:
-        with self._database.reading() as connection:
-            found = (connection.execute(sa.select(erased).where(erased.c.episode_id.in_(some))) for some in chunks(ids))
-            return [row for rows in found for row in rows]
+        return self._database.read_in(sa.select(erased), erased.c.episode_id, ids)
 
     def _apply(self, document: Document) -> None:
         key, at, named = document["operator_sha256"], datetime.fromisoformat(document["at"]), document["episodes"]
-        self._set_tombstone(key, {name: document[name] for name in ("at", "lifted_at") if name in document})
+        self._set_tombstone(key, erased_at=document["at"], lifted_at=document.get("lifted_at"))
         covered = {row.id: row.uploader for row in self._rows_of(key) if row.id in named or row.received_at <= at}
         aliased = {(alias, episode_id): by for alias, episode_id, by in document.get("aliased", [])}
         self.note(aliased | {(key, episode_id): by for episode_id, by in (named | covered).items()})
@@ -140,15 +137,13 @@ class Erasures:
             covered |= {row.id: row.uploader for row in self._rows_of(alias) if (alias, row.id) in aliased}
         with self._database.writing() as connection:
             drop_if_empty(connection, remove(connection, list(covered), advance(connection)))
-            for some in chunks(list(covered)):
-                connection.execute(sa.delete(overrides).where(overrides.c.episode_id.in_(some)))
-                connection.execute(sa.delete(edited).where(edited.c.episode_id.in_(some)))
-            for some in chunks(document.get("quarantined", [])):
-                connection.execute(sa.delete(quarantine).where(quarantine.c.id.in_(some)))
+            for table in (overrides, edited):
+                execute_in(connection, sa.delete(table), table.c.episode_id, list(covered))
+            execute_in(connection, sa.delete(quarantine), quarantine.c.id, document.get("quarantined", []))
 
-    def _set_tombstone(self, key: str, times: Mapping[str, str]) -> None:
+    def _set_tombstone(self, key: str, **times: str | None) -> None:
         """Make or update a tombstone. Its times only ever move forward."""
-        values = {name: datetime.fromisoformat(text) for name, text in times.items()}
+        values = {name: datetime.fromisoformat(text) for name, text in times.items() if text}
         insert = self._database.insert(tombstones).values(operator_sha256=key, **values)
         with self._database.writing() as connection:
             advance(connection)  # waits for the workers that are committing
@@ -161,5 +156,4 @@ class Erasures:
     def _rows_of(self, key: str) -> Sequence[sa.Row[str, str, datetime, str]]:
         names = [name for name in self.operators() if key in name_hashes(name)]
         query = sa.select(episodes.c.id, episodes.c.uploader, episodes.c.received_at, episodes.c.labels)
-        with self._database.reading() as connection:
-            return connection.execute(query.where(episodes.c.operator.in_(names))).all()
+        return self._database.read_in(query, episodes.c.operator, names)

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 from fleetsift.store import Store
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database
 from fleetsift_common.catalog.edits import IN_FORCE
 from fleetsift_common.catalog.journal import Document, Journal
 from fleetsift_common.catalog.schema import edited, edits, episodes, overrides, tasks
@@ -55,14 +56,12 @@ class Overrides:
     def of_tasks(self, task_ids: Sequence[str]) -> list[Decision]:
         """Oldest first."""
         query = sa.select(_DECISIONS).join(episodes, episodes.c.id == _DECISIONS.c.episode_id)
-        found = [each for some in chunks(task_ids) for each in self._read(query.where(episodes.c.task_id.in_(some)))]
-        return sorted(found, key=lambda decision: decision.id)
+        return _oldest_first(self._database.read_in(query, episodes.c.task_id, task_ids))
 
     def of_episode(self, episode_id: str) -> list[Decision]:
         """Oldest first."""
-        found = self._read(sa.select(_DECISIONS).where(_DECISIONS.c.episode_id == episode_id))
-        return sorted(found, key=lambda decision: decision.id)
+        return _oldest_first(self._database.read_in(sa.select(_DECISIONS), _DECISIONS.c.episode_id, [episode_id]))
 
-    def _read(self, query: sa.Executable) -> list[Decision]:
-        with self._database.reading() as connection:
-            return [Decision(*row) for row in connection.execute(query)]
+
+def _oldest_first(rows: Sequence[Any]) -> list[Decision]:
+    return sorted((Decision(*row) for row in rows), key=lambda decision: decision.id)

@@ -17,7 +17,7 @@ import sqlalchemy as sa
 from fleetsift.errors import Missing
 from fleetsift.model.cohort import Cohort
 from fleetsift.releases.curated import ReleaseInfo
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, execute_in
 from fleetsift_common.catalog.schema import placements, releases, retired_cohorts
 
 PLANNED, SEALED, PUBLISHED = "planned", "sealed", "published"
@@ -31,6 +31,7 @@ class Release:
     info: ReleaseInfo
     state: str
     members: str
+    """A hash of its episodes' ids and corrections, which tells whether it is still current."""
 
 
 class Releases:
@@ -55,10 +56,10 @@ class Releases:
 
     def published_numbers(self) -> dict[str, dict[int, bool]]:
         """By cohort's prefix, whether each published release is withdrawn."""
-        query = sa.select(releases.c.cohort, releases.c.number, releases.c.members).where(releases.c.state == PUBLISHED)
+        query = sa.select(releases.c.cohort, releases.c.number, releases.c.members_sha256)
         found = defaultdict[str, dict[int, bool]](dict)
         with self._database.reading() as connection:
-            for prefix, number, members in connection.execute(query):
+            for prefix, number, members in connection.execute(query.where(releases.c.state == PUBLISHED)):
                 found[prefix][number] = members == WITHDRAWN
         return found
 
@@ -86,7 +87,7 @@ class Releases:
 
     def plan(self, info: ReleaseInfo, members: str, manifest: bytes) -> bool:
         """Record a release as planned. False if another publisher has taken its number."""
-        row = {"cohort": info.cohort.prefix, "number": info.number, "state": PLANNED, "members": members}
+        row = {"cohort": info.cohort.prefix, "number": info.number, "state": PLANNED, "members_sha256": members}
         statement = self._database.insert(releases).values(
             **row, created_at=info.created_at, info=info.encode(), manifest=manifest
         )
@@ -120,7 +121,7 @@ class Releases:
         row = {
             "state": PUBLISHED,
             "created_at": info.created_at,
-            "members": members,
+            "members_sha256": members,
             "info": info.encode(),
             "manifest": None,
         }
@@ -136,8 +137,7 @@ class Releases:
         """Forget where these episodes' data lies. If one is accepted again, its data is written again."""
         statement = sa.delete(placements).where(placements.c.cohort == cohort.prefix)
         with self._database.writing() as connection:
-            for some in chunks(episode_ids):
-                connection.execute(statement.where(placements.c.episode_id.in_(some)))
+            execute_in(connection, statement, placements.c.episode_id, episode_ids)
 
     def place(self, cohort: Cohort, data_file: str, media: Mapping[str, Sequence[str]]) -> None:
         """Record that a data file is written, and so are the videos of its episodes, given by episode id."""
@@ -169,7 +169,7 @@ class Releases:
             return connection.execute(statement).rowcount == 1
 
     def _read(self, condition: sa.ColumnElement[bool], limit: int | None = None) -> list[Release]:
-        query = sa.select(releases.c.info, releases.c.state, releases.c.members).where(condition)
+        query = sa.select(releases.c.info, releases.c.state, releases.c.members_sha256).where(condition)
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(releases.c.number.desc()).limit(limit)).all()
         return [Release(ReleaseInfo.decode(info), state, members) for info, state, members in rows]

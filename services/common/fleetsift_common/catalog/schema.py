@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0006"
+REVISION = "0007"
 metadata = sa.MetaData()
 
 
@@ -149,7 +149,7 @@ releases = sa.Table(
     sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
     _required("state"),  # planned, sealed, published
     _required("created_at"),  # as in release.json; it tells a plan from one that was given up
-    _required("members"),  # a hash of the accepted ids
+    _required("members_sha256"),  # of the accepted ids and their corrections
     _required("info", sa.LargeBinary),  # release.json
     sa.Column("manifest", sa.LargeBinary),  # until it is published
 )
@@ -168,9 +168,10 @@ tombstones = sa.Table(
     "tombstones",
     metadata,
     sa.Column("operator_sha256", sa.Text, primary_key=True),
-    _required("at", Instant),
+    _required("erased_at", Instant),
     sa.Column("lifted_at", Instant),  # when the operator was last allowed back
 )
+"""The operators who have been erased."""
 
 erased = sa.Table(
     "erased",
@@ -179,6 +180,7 @@ erased = sa.Table(
     sa.Column("operator_sha256", sa.Text, primary_key=True),
     _required("uploader"),
 )
+"""The ids of the erased episodes, so that one which is sent again is erased again."""
 
 applied = sa.Table("applied", metadata, sa.Column("key", sa.Text, primary_key=True))
 """The objects under raw/ that catching up with the bucket has read, and need not read again."""

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from fleetsift.releases.splits import fill_gaps, hashed_position
 from fleetsift.store import Store
 from fleetsift.util.groups import Floats
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, chunks, execute_in
 from fleetsift_common.catalog.journal import Document, Journal
 from fleetsift_common.catalog.schema import split_positions
 from fleetsift_common.keys import SPLITS
@@ -43,18 +43,13 @@ class SplitPositions:
         return np.where(np.isnan(published), [known[each] for each in fingerprints], published)
 
     def _known(self, fingerprints: Sequence[str]) -> dict[str, float]:
-        with self._database.reading() as connection:
-            return _read(connection, fingerprints)
+        return dict(self._database.read_in(sa.select(split_positions), split_positions.c.fingerprint, fingerprints))
 
     def _apply(self, document: Document) -> None:
         positions = document["positions"]
         with self._database.lock("split positions"), self._database.writing() as connection:
-            known = _read(connection, list(positions))
+            known = dict(
+                execute_in(connection, sa.select(split_positions), split_positions.c.fingerprint, [*positions])
+            )
             if rows := [{"fingerprint": key, "position": at} for key, at in positions.items() if key not in known]:
                 self._database.append(connection, split_positions, rows)
-
-
-def _read(connection: sa.Connection, fingerprints: Sequence[str]) -> dict[str, float]:
-    query = sa.select(split_positions)
-    found = (connection.execute(query.where(split_positions.c.fingerprint.in_(some))) for some in chunks(fingerprints))
-    return {row.fingerprint: row.position for rows in found for row in rows}

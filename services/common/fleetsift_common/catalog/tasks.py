@@ -9,7 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fleetsift.labels.corrections import relabel_table
-from fleetsift_common.catalog.database import Database, chunks
+from fleetsift_common.catalog.database import Database, chunks, execute_in
 from fleetsift_common.catalog.schema import clock, episodes, tasks
 from fleetsift_common.catalog.score_rows import read_rows
 
@@ -38,9 +38,7 @@ class Tasks:
             return [TaskRow(*row) for row in connection.execute(self._rows)]
 
     def find(self, ids: Sequence[str]) -> list[TaskRow]:
-        with self._database.reading() as connection:
-            found = (connection.execute(self._rows.where(tasks.c.id.in_(some))) for some in chunks(ids))
-            return [TaskRow(*row) for rows in found for row in rows]
+        return [TaskRow(*row) for row in self._database.read_in(self._rows, tasks.c.id, ids)]
 
     def changed_since(self, revision: int) -> list[TaskRow]:
         """The tasks that were made after a revision, or have lost episodes since."""
@@ -93,21 +91,16 @@ def note_additions(
 def remove(connection: sa.Connection, ids: Sequence[str], revision: int) -> list[str]:
     """Delete episodes, and return the tasks that they were in."""
     deleting = sa.delete(episodes).returning(episodes.c.task_id)
-    touched = list(
-        {each for some in chunks(ids) for each in connection.scalars(deleting.where(episodes.c.id.in_(some)))}
-    )
+    touched = list({row.task_id for row in execute_in(connection, deleting, episodes.c.id, ids)})
     note_removals(connection, touched, revision)
     return touched
 
 
 def note_removals(connection: sa.Connection, task_ids: Sequence[str], revision: int) -> None:
     """Record that this revision takes episodes out of these tasks."""
-    for some in chunks(task_ids):
-        connection.execute(sa.update(tasks).where(tasks.c.id.in_(some)).values(revision=revision, rewritten=revision))
+    execute_in(connection, sa.update(tasks).values(revision=revision, rewritten=revision), tasks.c.id, task_ids)
 
 
 def drop_if_empty(connection: sa.Connection, task_ids: Sequence[str]) -> None:
-    for some in chunks(task_ids):
-        connection.execute(
-            sa.delete(tasks).where(tasks.c.id.in_(some), ~sa.exists().where(episodes.c.task_id == tasks.c.id))
-        )
+    empty = ~sa.exists().where(episodes.c.task_id == tasks.c.id)
+    execute_in(connection, sa.delete(tasks).where(empty), tasks.c.id, task_ids)

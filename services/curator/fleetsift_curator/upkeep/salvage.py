@@ -52,8 +52,7 @@ def _quarantine_unreadable(backends: Backends, skipped: Skipped) -> None:
     with backends.database.reading() as connection:
         gone = set(connection.scalars(sa.select(episodes.c.pack).distinct())) - set(packs.listing(backends.store))
         suspect = sorted({*gone, *skipped.damaged, *connection.scalars(sa.select(quarantine.c.pack))})
-        queries = (sa.select(episodes.c.id).where(episodes.c.pack.in_(some)) for some in chunks(suspect))
-        ids = [episode_id for query in queries for episode_id in connection.scalars(query)]
+    ids = [row.id for row in backends.database.read_in(sa.select(episodes.c.id), episodes.c.pack, suspect)]
     for some in chunks(ids):
         bad = [each for stored in backends.episodes.find(some).values() if (each := _fault(backends.store, stored))]
         for each in bad:
