@@ -34,13 +34,6 @@ COHORT = Cohort("reach", "sawyer")
 
 
 @pytest.fixture
-def backends(tmp_path):
-    with Backends(Settings(data_dir=tmp_path / "data")) as opened:
-        opened.set_up()
-        yield opened
-
-
-@pytest.fixture
 def on_s3(tmp_path, minio):
     with Backends(settings_of(minio.settings(f"b{uuid.uuid4().hex}") | {"FLEETSIFT_DATA_DIR": tmp_path})) as opened:
         opened.set_up()

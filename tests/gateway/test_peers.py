@@ -2,27 +2,16 @@
 
 from dataclasses import replace
 
-import pytest
-
 from fleetsift.model.cohort import Cohort
 from fleetsift.selection.policy import Policy
 from fleetsift.selection.select import select
 from fleetsift.simulate import simulate_fleet
-from fleetsift_common.backends import Backends
 from fleetsift_common.catalog import tasks
-from fleetsift_common.settings import Settings
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.verdict_cache import VerdictCache
 from tests.gateway.samples import SCORER, reach, store
 
 SHOWN = ["episode_id", "verdict", "reason", "detail", "cohort_task"]
-
-
-@pytest.fixture
-def backends(tmp_path):
-    with Backends(Settings(data_dir=tmp_path / "data")) as opened:
-        opened.set_up()
-        yield opened
 
 
 def in_gateway(cache):

@@ -6,18 +6,14 @@ from fleetsift import open_release
 from fleetsift.model.cohort import plain_wording
 from fleetsift.releases.lookup import add_tag
 from fleetsift_client.errors import FleetsiftError
-from fleetsift_common.backends import Backends
-from fleetsift_common.settings import Settings
 from fleetsift_curator.review import decide
 from tests.gateway.samples import publisher, reach, store, survey
 
 
 @pytest.fixture
-def backends(tmp_path):
-    with Backends(Settings(data_dir=tmp_path / "data")) as opened:
-        opened.set_up()
-        store(opened, [reach(n, task="pour water" if n % 2 else "pour tea") for n in range(4)])
-        yield opened
+def backends(backends):
+    store(backends, [reach(n, task="pour water" if n % 2 else "pour tea") for n in range(4)])
+    return backends
 
 
 @pytest.fixture

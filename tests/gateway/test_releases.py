@@ -24,13 +24,6 @@ from tests.gateway.samples import SCORER, publisher, reach, released, store, sur
 COHORT = Cohort("reach", "sawyer")
 
 
-@pytest.fixture
-def backends(tmp_path):
-    with Backends(Settings(data_dir=tmp_path / "data")) as opened:
-        opened.set_up()
-        yield opened
-
-
 def contents(backends):
     return {entry.key: backends.store.get(entry.key) for entry in backends.store.walk("curated/")}
 

@@ -35,13 +35,6 @@ NOW = timedelta()
 
 
 @pytest.fixture
-def backends(tmp_path):
-    with Backends(Settings(data_dir=tmp_path / "data")) as opened:
-        opened.set_up()
-        yield opened
-
-
-@pytest.fixture
 def real(kafka, postgres, minio):
     name = f"b{uuid.uuid4().hex}"
     with Backends(settings_of(kafka.settings(name) | postgres.settings(name) | minio.settings(name))) as opened:
