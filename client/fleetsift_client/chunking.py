@@ -15,9 +15,11 @@ Pace = Callable[[int], None]
 
 
 def episode_requests(episodes: Iterable[bytes], pace: Pace | None) -> Iterator[ingest_pb2.UploadRequest]:
+    """The requests that upload these episodes.
+
+    Only a list's episodes share requests. Any other source may be slow to yield the next, and the others must not wait.
+    """
     chunks = (chunk for episode in episodes for chunk in _episode_chunks(episode, pace))
-    # The requests that upload these episodes. Only a list's episodes are bundled together. Any other source may be slow
-    # to yield the next one, and those before it must not wait.
     bundles = _bundles(chunks) if isinstance(episodes, list) and not pace else ([chunk] for chunk in chunks)
     return (ingest_pb2.UploadRequest(chunks=bundle) for bundle in bundles)
 

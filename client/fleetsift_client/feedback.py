@@ -19,7 +19,7 @@ class Feedback:
     episode_id: str
     verdict: str
     """Provisionally "accepted", "rejected" or "invalid"; "scored" while a very large cohort has not been ranked again;
-    "quarantined" by the gateway; or "set aside" in the spool."""
+    "quarantined" or "erased" by the gateway; or "set aside" in the spool."""
     detail: str = ""
     """Why, with the value and the limit."""
     problems: tuple[str, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from fleetsift_client.channel import NO_PROXY, ReloadingChannel, bypasses_proxy,
 from fleetsift_client.chunking import Pace, episode_requests, media_requests
 from fleetsift_client.episode import Video
 from fleetsift_client.errors import FleetsiftError
+from fleetsift_client.limits import LOOKUP_EPISODES
 
 CALL_TIMEOUT_S = 30.0
 STREAM_TIMEOUT_S = 3600.0
@@ -22,6 +24,7 @@ REMOTE_HEADER = "fleetsift-remote"
 """Sent to every address but loopback. A gateway on loopback that receives it knows that the call was forwarded."""
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
+_UNREACHABLE = re.compile(r"failed to connect to all addresses; last error: .*?(Connection refused|No route to host)")
 _OPTIONS = (
     # Pings find a link that died silently, long before TCP would.
     ("grpc.keepalive_time_ms", 20_000),
@@ -141,17 +144,23 @@ class Gateway:
             self.call(self._ingest.UploadMedia, requests, STREAM_TIMEOUT_S)
 
     def lookup(self, receipts: Sequence[tuple[str, str]], standing: bool = False) -> list[curator_pb2.Feedback]:
-        """What became of at most 1,000 episodes, each given as (id, digest of its acknowledgement)."""
+        """What became of episodes, each given as (id, digest of its acknowledgement). `standing` adds the verdicts."""
         asked = [curator_pb2.Receipt(episode_id=episode_id, digest=digest) for episode_id, digest in receipts]
-        request = curator_pb2.LookupRequest(receipts=asked, standing=standing)
-        return list(self.call(self.curator.Lookup, request).feedback)
+        answers = []
+        for start in range(0, len(asked), LOOKUP_EPISODES):
+            request = curator_pb2.LookupRequest(receipts=asked[start : start + LOOKUP_EPISODES], standing=standing)
+            answers += self.call(self.curator.Lookup, request).feedback
+        return answers
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
         try:
             yield
         except grpc.RpcError as error:
-            raise GatewayError(error.code(), f"{self.address}: {error.details()}") from None
+            details = error.details() or ""
+            if (unreachable := _UNREACHABLE.match(details)) is not None:
+                details = f"no gateway answers ({unreachable[1]})"
+            raise GatewayError(error.code(), f"{self.address}: {details}") from None
 
 
 class _Requests:

@@ -1,8 +1,9 @@
-"""The most that one episode may hold. docs/delivery.md lists them."""
+"""The most that one episode or one call may hold. docs/delivery.md lists them."""
 
 EPISODE_BYTES = 128 << 20
 """Serialized, without its videos."""
 REQUEST_CHUNKS = 64
+LOOKUP_EPISODES = 1000
 MEDIA_BYTES = 64 << 30
 SAMPLES = 2_000_000
 JOINTS = 512

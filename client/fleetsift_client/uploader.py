@@ -31,9 +31,11 @@ _log = logging.getLogger(__package__)
 _BATCH_EPISODES = 256
 _BATCH_BYTES = 4 << 20
 FEEDBACK_TIMEOUT_S = 300.0
-_COMPLETE_FEEDBACK_TIMEOUT_S, _LONGEST_PAUSE_S = 3600.0, 10.0
-"""Videos may queue for a long time before they are analysed."""
 """Feedback is no longer asked for after this long. The verdict is still in the console."""
+_COMPLETE_FEEDBACK_TIMEOUT_S = 3600.0
+"""The same once a first answer has come, since videos may queue for a long time."""
+_LONGEST_PAUSE_S = 10.0
+_UNRANKED = {curator_pb2.STATE_QUARANTINED: "quarantined", curator_pb2.STATE_ERASED: "erased"}
 
 
 class Uploader:
@@ -288,7 +290,7 @@ class _FeedbackPoller:
     def _ask(self, gateway: Gateway, receipts: list[_Receipt]) -> None:
         answers = gateway.lookup([(receipt.entry.id, receipt.digest) for receipt in receipts], standing=True)
         for receipt, answer in zip(receipts, answers, strict=True):
-            if answer.state in (curator_pb2.STATE_SCORED, curator_pb2.STATE_QUARANTINED):
+            if answer.state != curator_pb2.STATE_PENDING:
                 self._pass_on(receipt, to_feedback(receipt.entry.id, answer))
         feedback.prune(self._spool)
 
@@ -319,7 +321,7 @@ class _FeedbackPoller:
 def to_feedback(episode_id: str, answer: curator_pb2.Feedback) -> Feedback:
     return Feedback(
         episode_id,
-        verdict="quarantined" if answer.state == curator_pb2.STATE_QUARANTINED else answer.verdict or "scored",
+        verdict=_UNRANKED.get(answer.state) or answer.verdict or "scored",
         detail=answer.detail,
         problems=tuple(problem.detail for problem in answer.problems),
         standing=answer.standing if answer.HasField("standing") else None,

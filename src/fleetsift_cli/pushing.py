@@ -17,6 +17,7 @@ from fleetsift_client.backoff import delays
 from fleetsift_client.episode import Episode, Video
 from fleetsift_client.errors import MalformedEpisode
 from fleetsift_client.gateway import Gateway, GatewayError
+from fleetsift_client.limits import LOOKUP_EPISODES
 
 T = TypeVar("T")
 
@@ -26,7 +27,6 @@ _FIRST_RETRY_FOR_S = 10.0
 _BATCH_EPISODES = 512
 _BATCH_BYTES = 32 << 20
 _BATCH_VIDEOS = 16
-LOOKUP_EPISODES = 1000
 
 
 @dataclass(slots=True)
@@ -69,11 +69,10 @@ class Push:
             yield from self._await(receipts[start : start + LOOKUP_EPISODES])
 
     def report_taken_ids(self) -> None:
-        """Without waiting for the others, say what became of those among the first whose ids are stored already."""
-        first = list(self.acknowledged)[:LOOKUP_EPISODES]
+        """Say what became of the episodes whose ids are stored already, without waiting for the others."""
         with suppress(GatewayError):  # the episodes are safe, also while no curator answers
-            answers = self._gateway.lookup([(episode_id, "") for episode_id, _ in first])
-            states = zip(first, (each.state for each in answers), strict=True)
+            answers = self._gateway.lookup([(episode_id, "") for episode_id, _ in self.acknowledged])
+            states = zip(self.acknowledged, (each.state for each in answers), strict=True)
             list(self._await([receipt for receipt, state in states if state == curator_pb2.STATE_SCORED]))
 
     def summary(self, waited: bool) -> str:

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from fleetsift_client.gateway import Gateway, Remote
 
 TIMEOUT_S = 600
-_LOOKED_UP_AT_ONCE = 1000
 _DONE = {"keep": "Kept", "drop": "Dropped", "undo": "Gave back to the policy"}
 
 
@@ -59,8 +58,7 @@ def command(
             edit = EditRequest(decision=decision.value, standing=standing, note=note, author=author)
             _edit(gateway, edit, episodes, where, yes)
             return
-        for start in range(0, len(episodes), _LOOKED_UP_AT_ONCE):
-            _check(gateway, episodes[start : start + _LOOKED_UP_AT_ONCE], decision)
+        _check(gateway, episodes, decision)
         for episode_id in episodes:
             request = OverrideRequest(episode_id=episode_id, decision=decision.value, note=note, author=author)
             gateway.call(gateway.curator.Override, request, TIMEOUT_S)
@@ -134,13 +132,14 @@ def describe_change(edit: EditRequest | EditEntry) -> str:
 
 
 def _check(gateway: Gateway, ids: list[str], decision: Decision) -> None:
-    """Before any is changed, so that one mistyped id leaves nothing half done."""
-    from fleetsift.selection.overrides import KEEPABLE
+    """Check all the episodes before any is changed, so that one mistyped id leaves nothing half done."""
+    from fleetsift.selection.overrides import can_keep
     from fleetsift_api.v1.curator_pb2 import STATE_SCORED
 
     for found in gateway.lookup([(each, "") for each in ids], standing=decision == Decision.keep):
         if found.state != STATE_SCORED:
             raise FleetsiftError(f"there is no episode {found.episode_id}; nothing was changed")
-        defects = {each.code for each in found.problems} | ({found.reason} if found.verdict == "invalid" else set())
-        if decision == Decision.keep and (fatal := defects - KEEPABLE):
-            raise FleetsiftError(f"{found.episode_id} cannot be kept with the defect {min(fatal)}; nothing was changed")
+        problems = [{"code": each.code, "severity": each.severity or "invalid"} for each in found.problems]
+        if decision == Decision.keep and not can_keep(found.reason, problems):
+            defects = ", ".join(each["code"] for each in problems) or found.reason
+            raise FleetsiftError(f"{found.episode_id} cannot be kept with the defect {defects}; nothing was changed")

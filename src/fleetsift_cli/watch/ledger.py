@@ -31,7 +31,7 @@ class Sent(NamedTuple):
     beginning: str
     """What `beginning_of` gave, by which a longer copy of the episode is known."""
     replaces: str
-    """The id of a shorter copy that was sent before its file grew, if any."""
+    """The ids of the shorter copies that were sent before its file grew and are yet to be dropped, joined by spaces."""
     reported: bool = False
     """Whether its feedback has been printed."""
 
@@ -66,11 +66,11 @@ def beginning_of(episode: Episode, rows: int | None = None) -> str:
     return f"{rows}:{hashlib.sha256(samples).hexdigest()}"
 
 
-def shorter_copy(episode: Episode, earlier: Iterable[Sent]) -> str:
-    """The id of the longest of `earlier` that has the episode's name, and with whose rows it begins. Else empty."""
+def shorter_copies(episode: Episode, earlier: Iterable[Sent]) -> list[str]:
+    """The ids of those in `earlier` that have the episode's name, and with whose rows it begins."""
     rows = {each: int(each.beginning.partition(":")[0]) for each in earlier if each.name == episode.source}
-    copies = [each for each, count in rows.items() if count > 0 and beginning_of(episode, count) == each.beginning]
-    return max(copies, key=rows.__getitem__).episode_id if copies else ""
+    copies = (each for each, count in rows.items() if count > 0 and beginning_of(episode, count) == each.beginning)
+    return [each.episode_id for each in copies if each.episode_id != episode.id]
 
 
 def unwatched(episodes: Iterable[Episode], gateway: Gateway, note: Callable[[str], None]) -> Iterator[Episode]:
@@ -78,13 +78,15 @@ def unwatched(episodes: Iterable[Episode], gateway: Gateway, note: Callable[[str
 
     A video that was cut from a file that was still growing differs in its header, so a second copy would conflict.
     """
-    skipped = 0
     with closing(Ledger(default_path(), gateway.address)) as ledger:
-        for episode, content in with_contents(episodes):
-            if (sent := ledger.get(content)) and gateway.lookup([sent.receipt])[0].state != curator_pb2.STATE_PENDING:
-                skipped += 1
-            else:
-                yield episode
+        sent, skipped = ledger.all(), 0
+    answers = zip(sent, gateway.lookup([each.receipt for each in sent]), strict=True)
+    delivered = {each.content for each, answer in answers if answer.state != curator_pb2.STATE_PENDING}
+    for episode, content in with_contents(episodes):
+        if content in delivered:
+            skipped += 1
+        else:
+            yield episode
     if skipped:
         note(f"Skipped {counted(skipped, 'episode')} that `fleetsift watch` has sent. Their labels stay as they are.")
 
@@ -101,6 +103,9 @@ class Ledger:
             self._db.execute(f"CREATE TABLE IF NOT EXISTS sent (gateway, {columns}, PRIMARY KEY (gateway, content))")
         except sqlite3.Error as error:
             raise FleetsiftError(f"{path}: {error}; XDG_STATE_HOME names another folder for it") from None
+
+    def all(self) -> list[Sent]:
+        return self._select("gateway", self._gateway)
 
     def get(self, content: str) -> Sent | None:
         return next(iter(self._select("content", content)), None)

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import grpc
+
 from fleetsift.model.identity import digest
 from fleetsift.readers.lerobot.episodes import UNLISTED
 from fleetsift.readers.lerobot.origin import Origin
@@ -12,10 +14,10 @@ from fleetsift.readers.read import Reader, ReadOptions
 from fleetsift.readers.sources import Source, datasets, find_sources
 from fleetsift.util.streams import batches
 from fleetsift_api.v1 import curator_pb2
-from fleetsift_cli.pushing import LOOKUP_EPISODES, Push
+from fleetsift_cli.pushing import Push
 from fleetsift_cli.terminal import note, plain
 from fleetsift_cli.watch.changes import Changes
-from fleetsift_cli.watch.ledger import Ledger, Sent, beginning_of, shorter_copy, with_contents
+from fleetsift_cli.watch.ledger import Ledger, Sent, beginning_of, shorter_copies, with_contents
 from fleetsift_client.episode import Episode
 from fleetsift_client.gateway import Gateway, GatewayError
 from fleetsift_client.uploader import to_feedback
@@ -38,6 +40,8 @@ class Watcher:
         """The contents that need no more sending in this run."""
         self._waiting: dict[Sent, float] = {}
         """Episodes whose feedback is yet to be printed, and since when."""
+        self._replacing: dict[str, Sent] = {}
+        """By content, the episodes that have shorter copies to be dropped."""
         self._said: set[str] = set()
 
     def run(self) -> None:
@@ -67,6 +71,7 @@ class Watcher:
         for group in datasets(sources).values():
             if changed := [source for source in group if source.path in due]:
                 self._read(changed, [source for source in group if self._changes.is_done(source)][:_PEERS])
+        self._drop_shorter_copies()
         self._print_feedback()
 
     def _read(self, changed: list[Source], peers: list[Source]) -> None:
@@ -111,7 +116,7 @@ class Watcher:
         before = [] if source.format == "lerobot" else self._ledger.of_dataset(dataset)
         for content, episode in episodes.items():
             episode.id = earlier.episode_id if (earlier := self._ledger.get(content)) else episode.id
-            replaces = shorter_copy(episode, (each for each in before if each.episode_id != episode.id))
+            replaces = " ".join(shorter_copies(episode, before))
             entries[episode.id] = Sent(
                 content, episode.id, digest(episode), dataset, episode.source, beginning_of(episode), replaces
             )
@@ -128,40 +133,47 @@ class Watcher:
         self._handled.add(sent.content)
         if not sent.reported:
             self._waiting[sent] = time.monotonic()
+        if sent.replaces:
+            self._replacing[sent.content] = sent
 
     def _print_feedback(self) -> None:
         for sent, answer in self._answers(self._waiting, standing=True):
             is_early = answer.waiting_for and time.monotonic() - self._waiting[sent] < _PATIENCE_S
             if answer.state == curator_pb2.STATE_PENDING or is_early:
                 continue
-            is_erased = answer.state == curator_pb2.STATE_ERASED
-            said = (
-                "Not kept: its operator's episodes were erased." if is_erased else to_feedback(sent.episode_id, answer)
-            )
-            if sent.replaces and not is_erased:
-                self._drop_shorter_copy(sent)
-            print(plain(f"{sent.name}: {said} {answer.other_labels}".rstrip()), flush=True)
+            feedback = to_feedback(sent.episode_id, answer)
+            print(plain(f"{sent.name}: {feedback} {answer.other_labels}".rstrip()), flush=True)
             self._ledger.put((self._ledger.get(sent.content) or sent)._replace(reported=True))
             del self._waiting[sent]
 
-    def _drop_shorter_copy(self, sent: Sent) -> None:
-        """Keeps the unfinished copy out of training. It stays stored, and `review undo` brings it back."""
-        reason = f"It was sent before its file was complete. {sent.episode_id} is the longer copy."
-        request = curator_pb2.OverrideRequest(episode_id=sent.replaces, decision="drop", note=reason, author="watch")
+    def _drop_shorter_copies(self) -> None:
+        """Keep the copies that were sent too early out of training. One still on its way is dropped when it arrives."""
+        for sent in list(self._replacing.values()):
+            copies = self._gateway.lookup([(each, "") for each in sent.replaces.split()], standing=True)
+            for copy in copies:
+                if copy.state == curator_pb2.STATE_SCORED and copy.reason != "override":
+                    self._drop(copy.episode_id, sent)
+            pending = " ".join(each.episode_id for each in copies if each.state == curator_pb2.STATE_PENDING)
+            if pending != sent.replaces:
+                self._ledger.put((self._ledger.get(sent.content) or sent)._replace(replaces=pending))
+                self._replacing[sent.content] = sent._replace(replaces=pending)
+            if not pending:
+                del self._replacing[sent.content]
+
+    def _drop(self, episode_id: str, longer: Sent) -> None:
+        reason = f"It was sent before its file was complete. {longer.episode_id} is the longer copy."
+        request = curator_pb2.OverrideRequest(episode_id=episode_id, decision="drop", note=reason, author="watch")
         try:
             self._gateway.call(self._gateway.curator.Override, request)
-            note(f"{sent.name} grew after it was sent. Dropped the shorter copy, {sent.replaces}.")
+            note(f"{longer.name} grew after it was sent. Dropped the shorter copy, {episode_id}.")
         except GatewayError as error:
-            note(
-                f"{sent.name} grew after it was sent, and the shorter copy could not be dropped ({error}). "
-                f"To leave it out: fleetsift review drop {sent.replaces} --to {self._gateway.address}"
-            )
+            if error.code is not grpc.StatusCode.PERMISSION_DENIED:
+                raise
+            note(f"{longer.name} grew after it was sent. The shorter copy, {episode_id}, stays: {error}")
 
     def _answers(self, entries: Iterable[Sent], standing: bool) -> Iterator[tuple[Sent, curator_pb2.Feedback]]:
         entries = list(entries)
-        for start in range(0, len(entries), LOOKUP_EPISODES):
-            some = entries[start : start + LOOKUP_EPISODES]
-            yield from zip(some, self._gateway.lookup([each.receipt for each in some], standing), strict=True)
+        return zip(entries, self._gateway.lookup([each.receipt for each in entries], standing), strict=True)
 
     def _report_deleted(self, source: Source, present: set[str]) -> None:
         """Nothing is deleted from a gateway unless a person asks."""
