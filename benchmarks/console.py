@@ -1,21 +1,28 @@
-"""The console's pages with 100,000 episodes, in 1,000 cohorts and in one; and the report for 5,000. All are simulated.
+"""How soon each page of the console is readable in Chromium with 100,000 episodes in 1,000 cohorts. All are simulated.
 
-The episodes are a small cohort's recordings many times over, under other ids and with scattered scores. Each page is
-also timed for that small cohort. To try it smaller: `python -m benchmarks.console EPISODES COHORTS`.
+The episodes are 1,000 recordings many times over, under other ids and labels and with scattered scores. Every page is
+timed just after a restart, at rest, while episodes keep arriving, and just after a decision. Each load of a cohort's
+page opens a cohort that was not opened before.
 """
 
+import argparse
+import pickle
 import statistics
-import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
-from itertools import count, pairwise
+from datetime import UTC, datetime, timedelta
+from itertools import count
 from pathlib import Path
+from threading import Event
 
-import httpx
 import numpy as np
+from playwright.sync_api import Page
 
-from benchmarks.timing import cpu_s
 from fleetsift.analysers.registry import metrics
 from fleetsift.analysers.scoring import score_episodes
 from fleetsift.curation import Curation
@@ -25,79 +32,147 @@ from fleetsift.robots.profiles import Profiles
 from fleetsift.simulate import simulate_fleet
 from fleetsift.util.plural import counted
 from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.episodes import Scored
+from fleetsift_curator.review import decide
+from tests.console.fleet import visitor
 from tests.gateway.samples import SCORER, store
 from tests.gateways import backends_of
-from tools.browser import chromium, find_chromium
+from tools.browser import chromium
 from tools.gateways import Embedded
+from tools.process import wait_until
 
-SMALL, REPORTED, GOAL_MS = 1000, 5000, 500
-LARGE = "/cohorts/large-0/panda"
+RECORDINGS, REPORTED, GOAL_MS = 1000, 5000, 500
+LOADS = 3
+"""Of each page in each phase."""
+ARRIVALS_PER_S, MOST_ARRIVALS = 10, 3000
+"""Ten a second is what 300 rigs send if each makes an episode every 30 s."""
 PAGES = {
     "fleet": "/",
     "all episodes": "/episodes",
-    "all episodes, filtered": "/episodes?operator=sim-operator-02&since=2020-01-01&tag=defect&sort=-started_at",
+    "all episodes, filtered": "/episodes?operator=operator-2&since=2020-01-01&tag=defect&sort=-started_at",
+    "all episodes, searched": "/episodes?q=OPERATOR-3&sort=source&page=3",
     "cohort": "{cohort}",
     "list": "{cohort}/episodes",
-    "search": "{cohort}/episodes?q=OPERATOR-03&sort=source&page=3",
+    "episode": "/episode?id={episode}",
     "operators": "{cohort}/operators",
-    "operator": "{cohort}/operator?name=sim-operator-02",
+    "operator": "{cohort}/operator?name={operator}",
     "review": "{cohort}/review",
     "releases": "{cohort}/releases",
 }
 
 
-def fill(backends: Backends, episodes: int, cohorts: int) -> list[str]:
-    """Returns the ids of the first large cohort."""
-    small, _ = store(backends, simulate_fleet(SMALL, task="small"))
-    random, ids = np.random.default_rng(0), []
-    for copy in range(episodes // SMALL):
-        batch = []
-        for number, each, scale in zip(count(copy * SMALL), small, random.lognormal(0, 0.03, SMALL).tolist()):
-            name, task = f"{copy}-{each.row['episode_id']}", f"large-{number * cohorts // episodes}"
-            row = each.row | {metric: each.row[metric] * scale for metric in metrics() if metric in each.row}
-            batch.append(replace(each, row=row | {"episode_id": name, "fingerprint": name, "task": task}))
-        backends.episodes.add(batch, [], {})
-        ids += [each.row["episode_id"] for each in batch if each.row["task"] == "large-0"]
-    # As if their data were in the bucket already, so that a release writes only its manifest.
-    backends.releases.place(Cohort("large-0", "panda"), "data/none", dict.fromkeys(ids, ()))
-    return ids
+class Fleet:
+    """Makes catalog rows. Each cohort has 3 of 40 rigs and 6 of 60 operators, and they were recorded over a month."""
+
+    def __init__(self, backends: Backends, recordings: list[Scored], episodes: int, cohorts: int) -> None:
+        self.backends, self._recordings, self._episodes, self._cohorts = backends, recordings, episodes, cohorts
+        self._random, self._opened = np.random.default_rng(0), count()
+
+    def fill(self) -> None:
+        for start in range(0, self._episodes, RECORDINGS):
+            numbers = range(start, min(start + RECORDINGS, self._episodes))
+            self.backends.episodes.add([self._copy(f"e{number}", number) for number in numbers], [], {})
+        for cohort in range(self._cohorts):  # As if their data were in the bucket, so that a release is quick to make.
+            ids = (f"e{number}" for number in range(self._first(cohort), self._first(cohort + 1)))
+            self.backends.releases.place(Cohort(f"task-{cohort}", "panda"), "data/none", dict.fromkeys(ids, ()))
+
+    def add_one(self) -> None:
+        late = self._copy(f"late-{time.time_ns()}", int(self._random.integers(self._episodes)))
+        self.backends.episodes.add([late], [], {})
+
+    def next_cohort(self) -> dict[str, str]:
+        """What the addresses in PAGES need. It counts down, since a curator that has started counts up."""
+        cohort = (-1 - next(self._opened)) % self._cohorts
+        row = self._copy(f"e{self._first(cohort)}", self._first(cohort)).row
+        return {"cohort": f"/cohorts/{row['task']}/panda", "episode": row["episode_id"], "operator": row["operator"]}
+
+    def _first(self, cohort: int) -> int:
+        return -(-cohort * self._episodes // self._cohorts)
+
+    def _copy(self, name: str, number: int) -> Scored:
+        original, cohort = self._recordings[number % RECORDINGS], number * self._cohorts // self._episodes
+        scale = self._random.lognormal(0, 0.03)
+        row = original.row | {metric: original.row[metric] * scale for metric in metrics() if metric in original.row}
+        row |= {"episode_id": name, "fingerprint": name, "source": f"episode_{number}", "task": f"task-{cohort}"}
+        row |= {"robot_id": f"rig-{(cohort + number % 3) % 40}", "operator": f"operator-{(cohort + number % 6) % 60}"}
+        row["started_at"] = datetime(2026, 3, 2, tzinfo=UTC) + timedelta(days=30) * number / self._episodes
+        return replace(original, row=row)
 
 
-def timed(gateway: Embedded, request, *args, **options) -> tuple[float, float]:
-    """Milliseconds of waiting, and of the gateway's CPU."""
-    started, cpu = time.perf_counter(), cpu_s(gateway.pid)
-    request(*args, **options).raise_for_status()
-    return 1000 * (time.perf_counter() - started), 1000 * (cpu_s(gateway.pid) - cpu)
+def filled(backends: Backends, folder: Path, episodes: int, cohorts: int) -> Fleet:
+    """A folder that an earlier run has filled is used as it is."""
+    if (kept := folder / "recordings.pickle").exists():
+        return Fleet(backends, pickle.loads(kept.read_bytes()), episodes, cohorts)
+    backends.set_up()
+    recordings, _ = store(backends, simulate_fleet(RECORDINGS, task="recordings"))
+    (fleet := Fleet(backends, recordings, episodes, cohorts)).fill()
+    kept.write_bytes(pickle.dumps(recordings))
+    return fleet
 
 
-def pages(gateway: Embedded, client: httpx.Client, ids: list[str]) -> None:
-    small = "/cohorts/small/panda"
-    print("selecting every cohort: {:.0f} ms ({:.0f} ms of CPU)".format(*timed(gateway, client.get, "/")))
-    print("publishing: {:.0f} ms ({:.0f} ms of CPU)".format(*timed(gateway, client.post, f"{LARGE}/publish")))
-    for name, path in PAGES.items():
-        first, *later = (timed(gateway, client.get, path.format(cohort=LARGE)) for _ in range(6))
-        again = statistics.median(wait for wait, _ in later)
-        base = statistics.median(timed(gateway, client.get, path.format(cohort=small))[0] for _ in range(5))
-        print(f"{name}: first {first[0]:.0f} ms ({first[1]:.0f} ms of CPU), then {again:.0f} ms", end="")
-        print(f", {again / base:.1f} times the small cohort's")
-    forms = ({"id": one, "after": after, "decision": "keep", "reviewing": "1"} for one, after in pairwise(ids[:21]))
-    waits = [timed(gateway, client.post, "/decide", data=form)[0] for form in forms]
-    print(f"deciding and showing the next: median {statistics.median(waits):.0f} ms, slowest {max(waits):.0f} ms")
-    print("all episodes, after a change: {:.0f} ms ({:.0f} ms of CPU)".format(*timed(gateway, client.get, "/episodes")))
+@contextmanager
+def arriving(fleet: Fleet) -> Iterator[None]:
+    def add() -> None:
+        for _ in range(MOST_ARRIVALS):
+            if stop.wait(1 / ARRIVALS_PER_S):
+                return
+            fleet.add_one()
+
+    stop = Event()
+    with ThreadPoolExecutor(1) as pool:
+        adding = pool.submit(add)
+        try:
+            yield
+        finally:
+            stop.set()
+        adding.result()
 
 
-def in_browser(gateway: Embedded) -> None:
-    with chromium() as browser:
-        page = browser.new_page()
-        page.goto(gateway.url, wait_until="networkidle")  # so that the browser has finished starting
+def readable_after_ms(page: Page, address: str) -> tuple[float, bool]:
+    """When its text and tables are laid out, before its charts; and whether it only says that it is not ready yet."""
+    response = page.goto(address)
+    assert response and response.ok, address
+    took_ms: float = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+    page.goto("about:blank")
+    return took_ms, response.status == 202
+
+
+def phase(title: str, page: Page, url: str, fleet: Fleet, before: Callable[[dict[str, str]], object] = len) -> None:
+    """Times every page. `before` is called before each load, with the names in its address."""
+    loads = defaultdict[str, list[tuple[float, bool]]](list)
+    for _ in range(LOADS):
         for name, path in PAGES.items():
-            loads = []
-            for _ in range(3):
-                page.goto("about:blank")
-                page.goto(gateway.url + path.format(cohort=LARGE))
-                loads.append(page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart"))
-            miss = f" MISSES the goal of {GOAL_MS} ms" if statistics.median(loads) > GOAL_MS else ""
-            print(f"{name} in Chromium: readable after {statistics.median(loads):.0f} ms, before its charts{miss}")
+            before(names := fleet.next_cohort())
+            loads[name].append(readable_after_ms(page, url + path.format(**names)))
+    print(f"{title}: the median and the slowest of {LOADS} loads")
+    for name, results in loads.items():
+        times, unready = zip(*results, strict=True)
+        miss = f"  MISSES the goal of {GOAL_MS} ms" if max(times) > GOAL_MS else ""
+        miss += f"  ({sum(unready)} said that the verdicts are being worked out)" if any(unready) else ""
+        print(f"  {name:24}{statistics.median(times):5.0f} ms {max(times):5.0f} ms{miss}", flush=True)
+
+
+def console(folder: Path, episodes: int, cohorts: int) -> None:
+    print(f"{episodes:,} episodes in {counted(cohorts, 'cohort')}", flush=True)
+    gateway = Embedded(folder, {"FLEETSIFT_RELEASE_INTERVAL_S": "0"})
+    with backends_of(gateway) as backends, chromium() as browser, visitor(gateway) as client:
+        fleet, page = filled(backends, folder, episodes, cohorts), browser.new_page()
+
+        def decide_on_one(names: dict[str, str]) -> None:
+            decide(backends, names["episode"], "drop", "", "benchmark")
+
+        def publish(names: dict[str, str]) -> None:
+            assert client.post(f"{names['cohort']}/publish").is_redirect
+
+        with gateway:
+            started = time.monotonic()
+            phase("Just after a restart", page, gateway.url, fleet)
+            wait_until(lambda: "data-stale" not in client.get("/").text, "the Fleet page", 600)
+            print(f"The Fleet page was whole within {time.monotonic() - started:.0f} s of the restart")
+            phase("At rest, with a release", page, gateway.url, fleet, publish)
+            with arriving(fleet):
+                phase(f"While {ARRIVALS_PER_S} episodes arrive each second", page, gateway.url, fleet)
+            phase("Just after a decision", page, gateway.url, fleet, decide_on_one)
 
 
 def report(folder: Path) -> None:
@@ -109,27 +184,16 @@ def report(folder: Path) -> None:
     print(f"report of {REPORTED:,} episodes: {took_s:.2f} s of CPU, {size / 1e6:.1f} MB")
 
 
-def console(folder: Path, episodes: int, cohorts: int) -> None:
-    print(f"{episodes:,} episodes in {counted(cohorts, 'cohort')}")
-    gateway = Embedded(folder, {"FLEETSIFT_RELEASE_INTERVAL_S": "0"})
-    with backends_of(gateway) as backends:
-        backends.set_up()
-        ids = fill(backends, episodes, cohorts)
-    options = {"headers": {"origin": gateway.url}, "follow_redirects": True, "timeout": 600, "trust_env": False}
-    with gateway, httpx.Client(base_url=gateway.url, **options) as client:
-        pages(gateway, client, ids)
-        if find_chromium():
-            in_browser(gateway)
-
-
-def main(episodes: int = 100_000, *shapes: int) -> None:
-    for cohorts in shapes or (1000, 1):
-        with tempfile.TemporaryDirectory() as folder:
-            console(Path(folder), episodes, cohorts)
-    if not shapes:
-        with tempfile.TemporaryDirectory() as folder:
-            report(Path(folder))
-
-
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--episodes", type=int, default=100_000)
+    parser.add_argument("--cohorts", type=int, default=1000)
+    parser.add_argument("--keep", type=Path, help="a folder in which to keep the catalog for the next run")
+    parser.add_argument("--report", action="store_true", help=f"time report.html for {REPORTED:,} episodes instead")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        (folder := options.keep or Path(temporary)).mkdir(exist_ok=True)
+        if options.report:
+            report(folder)
+        else:
+            console(folder, options.episodes, options.cohorts)

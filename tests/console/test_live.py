@@ -1,6 +1,7 @@
 """The console and `fleetsift review` against a catalog that changes."""
 
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -14,7 +15,7 @@ from fleetsift.robots.profiles import Profiles
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog import schema
 from fleetsift_common.catalog.fleet import hourly_intake
-from fleetsift_curator.console.cache import RefreshingCache
+from fleetsift_curator.console.cache import NotReady, RefreshingCache
 from tests.console.fleet import visitor, with_defect
 from tests.gateway.samples import publisher, reach, store
 from tests.gateways import backends_of, settings_of
@@ -97,6 +98,22 @@ def test_a_slow_selection_keeps_no_page_waiting():
     assert cache.get("key", 2, lambda: "never run") == ("old", True)
     finish.set()
     wait_until(lambda: cache.get("key", 2, lambda: "never run") == ("new", False), "the new value", 30)
+
+
+def test_a_slow_first_value_is_not_waited_for_but_its_failure_is_heard():
+    def fail():
+        finish.wait()
+        raise Unavailable("catalog", "down")
+
+    def ask():
+        with suppress(NotReady):
+            return cache.get("key", 1, fail, may_give_up=lambda: True)
+
+    cache, finish = RefreshingCache(1), threading.Event()
+    assert ask() is None
+    finish.set()
+    with pytest.raises(Unavailable):
+        wait_until(ask, "the failure", 30)
 
 
 def test_large_cohorts_do_not_pile_up_in_memory():

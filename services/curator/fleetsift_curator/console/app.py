@@ -1,5 +1,7 @@
 """Puts the console together."""
 
+from functools import partial
+
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse
@@ -10,7 +12,8 @@ from fleetsift.errors import Missing
 from fleetsift.report.views.render import assets
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.auth import Credentials
-from fleetsift_curator.console.browsing import browsing
+from fleetsift_curator.console.browsing import browsing, not_ready
+from fleetsift_curator.console.cache import NotReady
 from fleetsift_curator.console.deciding import deciding
 from fleetsift_curator.console.guard import Guard
 from fleetsift_curator.console.lists import Lists
@@ -32,6 +35,7 @@ def console(sources: Sources, credentials: Credentials) -> ASGIApp:
     for router in (*pages, deciding(sources), videos(sources)):
         app.include_router(router, dependencies=[Depends(sign_in.require)])
     app.exception_handler(SignedOut)(to_sign_in)
+    app.exception_handler(NotReady)(partial(not_ready, sources))
     app.exception_handler(HTTPException)(_no_such_page)
     app.exception_handler(RequestValidationError)(_bad_address)
     app.exception_handler(FleetsiftError)(failure)

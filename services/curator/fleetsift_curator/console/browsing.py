@@ -5,20 +5,27 @@ from fastapi import APIRouter, Request, Response
 from fleetsift.errors import Missing
 from fleetsift.report.views.fleet import fleet_page
 from fleetsift.report.views.operators import operator_page, operators_page
-from fleetsift_curator.console.respond import page
+from fleetsift_curator.console.respond import fill, page
 from fleetsift_curator.console.sources import LINKS, Sources
 
 COHORT = "/cohorts/{task}/{robot}"
+
+
+def not_ready(sources: Sources, request: Request, _: Exception) -> Response:
+    """Stands in for a page whose verdicts are still being worked out. It asks for that page again by itself."""
+    cohorts = list(sources.verdict_cache.cohorts()) if request.url.path in ("/", "/episodes") else []
+    return page(request, fill("not_ready", cohorts=cohorts, done=sources.cohorts_done()), status=202)
 
 
 def browsing(sources: Sources) -> APIRouter:
     router = APIRouter()
 
     @router.get("/")
-    def fleet(request: Request) -> Response:
-        (lines, answers), stale = sources.front_page()
-        quarantined = sources.backends.episodes.count_quarantined()
-        return page(request, fleet_page(LINKS, lines, answers, sources.arrivals(), quarantined), stale)
+    def fleet(request: Request, q: str = "") -> Response:
+        """`q` is text to find in the names of the cohorts."""
+        (summaries, answers, arrivals), stale = sources.front_page()
+        lines, quarantined = sources.cohort_lines(summaries), sources.backends.episodes.count_quarantined()
+        return page(request, fleet_page(LINKS, lines, answers, arrivals, quarantined, q), stale)
 
     @router.get(COHORT)
     def overview(request: Request, task: str, robot: str) -> Response:

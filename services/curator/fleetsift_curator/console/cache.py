@@ -1,4 +1,4 @@
-"""A cache that never keeps a page waiting long for a value that is slow to derive."""
+"""A cache for values that are slow to derive. A page gets the last value while a thread derives the next."""
 
 import threading
 import time
@@ -10,20 +10,31 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 _PATIENCE_S = 0.15
+"""How long a caller waits for a new value before it is given the last one."""
+_FIRST_PATIENCE_S = 0.25
+"""How long it waits if there is no last one."""
 _REST = 3
 """A slow derivation is followed by a rest this many times as long, so that open pages cannot starve the workers."""
+
+
+class NotReady(Exception):
+    """There is no value yet. It is being derived, so ask again soon."""
 
 
 @dataclass
 class _Slot(Generic[T]):
     done: tuple[object, T] | None = None
-    """A basis, and the value that was derived from it."""
+    """The last value, after the `basis` that it was derived from."""
     pending: futures.Future[tuple[object, T]] | None = None
     rest_until: float = 0.0
+    failed: bool = False
 
 
 class RefreshingCache(Generic[T]):
-    """Holds the values of the `size` keys that were asked for last, as far as their shares of the room add up to 1."""
+    """Holds the values of the `size` keys that were asked for last.
+
+    `share` gives the part of the allowed memory that a value takes. The oldest go if the sum is over 1.
+    """
 
     def __init__(self, size: int, share: Callable[[T], float] = lambda _: 0) -> None:
         self._size, self._share = size, share
@@ -31,8 +42,13 @@ class RefreshingCache(Generic[T]):
         self._lock = threading.Lock()
         self._pool = futures.ThreadPoolExecutor(size)
 
-    def get(self, key: Hashable, basis: object, derive: Callable[[], T]) -> tuple[T, bool]:
-        """The value, and whether it is stale: from an older `basis`, because the new one is not ready."""
+    def get(
+        self, key: Hashable, basis: object, derive: Callable[[], T], may_give_up: Callable[[], bool] = lambda: False
+    ) -> tuple[T, bool]:
+        """The value, and whether it is stale. `basis` is all that it depends on: a value from another basis is stale.
+
+        If a key's first value is slow to come and `may_give_up` agrees, it raises NotReady.
+        """
         with self._lock:
             slot = self._slots[key] = self._slots.pop(key, _Slot())
             while len(self._slots) > 1 and self._is_overfull():
@@ -43,7 +59,11 @@ class RefreshingCache(Generic[T]):
                 slot.pending = self._pool.submit(_fill, slot, basis, derive)
             pending = slot.pending
         assert pending
-        if done is None or (started and futures.wait([pending], _PATIENCE_S).done):
+        if futures.wait([pending], (_PATIENCE_S if done else _FIRST_PATIENCE_S) if started else 0).done:
+            done = pending.result()
+        elif done is None:
+            if not slot.failed and may_give_up():
+                raise NotReady
             done = pending.result()
         return done[1], done[0] != basis
 
@@ -57,8 +77,9 @@ def _fill(slot: _Slot[T], basis: object, derive: Callable[[], T]) -> tuple[objec
     try:
         value = derive()
     except Exception:
-        slot.done = None  # so that the next caller waits, and hears of the failure
+        slot.done, slot.failed = None, True  # so that the next caller waits, and hears of the failure
         raise
     took_s = time.monotonic() - started
-    slot.done, slot.rest_until = (basis, value), time.monotonic() + _REST * took_s if took_s > 2 * _PATIENCE_S else 0.0
+    slot.rest_until = time.monotonic() + _REST * took_s if took_s > 2 * _PATIENCE_S else 0.0
+    slot.done, slot.failed = (basis, value), False
     return basis, value

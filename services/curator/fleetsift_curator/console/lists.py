@@ -96,7 +96,7 @@ class Lists:
 
     def _as_shown(self, cohort: Cohort | None, query: Query, form: BulkForm) -> list[str]:
         """The ids that the person's list held. Empty if it has changed by more than the arrival of new episodes."""
-        listing = self._snapshot(cohort)[0].listing
+        listing = self._snapshot(cohort, wait=True)[0].listing
         now = listing.table["episode_id"].take(listing.matching(query))
         late = self._sources.backends.episodes.received_after(form.shown_at) if form.shown_at else []
         then = now.filter(pc.invert(pc.is_in(now, pa.array(late, pa.string()))))
@@ -105,8 +105,8 @@ class Lists:
     def _cohort(self, request: Request) -> Cohort | None:
         return self._sources.cohort(*request.path_params.values()) if request.path_params else None
 
-    def _snapshot(self, cohort: Cohort | None) -> tuple[Snapshot | FleetSnapshot, bool]:
-        return self._sources.snapshot(cohort) if cohort else self._sources.fleet()
+    def _snapshot(self, cohort: Cohort | None, wait: bool = False) -> tuple[Snapshot | FleetSnapshot, bool]:
+        return self._sources.snapshot(cohort, wait) if cohort else self._sources.fleet(wait)
 
 
 def csv_pieces(table: pa.Table, rows: Ints) -> Iterator[bytes]:

@@ -1,11 +1,12 @@
 """What the console's pages are made from."""
 
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 from markupsafe import Markup
@@ -27,7 +28,6 @@ from fleetsift_client.validation import check_text
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.episodes import Stored
 from fleetsift_common.catalog.fleet import hourly_intake
-from fleetsift_common.catalog.tasks import TaskRow
 from fleetsift_common.records import Received
 from fleetsift_curator.archive import read_episodes
 from fleetsift_curator.console.cache import RefreshingCache
@@ -41,6 +41,10 @@ _NO_VERDICTS = pa.unify_schemas([score_schema(), VERDICT_SCHEMA]).empty_table()
 _INTAKE = timedelta(days=14)
 _OPEN_COHORTS, _OPEN_EPISODES = 6, 1_000_000
 """An open cohort stays in memory even when the verdict cache has let it go."""
+_MANY_TASKS, _MANY_EPISODES = 100, 10_000
+"""A gateway with more of either is large: a page that waited for its verdicts would seem to hang."""
+_MOST_KEPT_READY = 300_000
+"""Episodes. With more, only a curator whose console is opened spends the memory on the pages of the whole fleet."""
 
 
 class Snapshot(ChartData):
@@ -68,37 +72,62 @@ class FleetSnapshot:
     at: datetime
 
 
+class FrontPage(NamedTuple):
+    """What the Fleet page shows that is slow to work out."""
+
+    summaries: dict[Cohort, Summary]
+    answers: FleetAnswers
+    arrivals: list[Arrivals]
+
+
 class _ByCohort(Generic[T]):
-    """Something that is made from each cohort's verdicts, and kept until those are derived again."""
+    """Something that is made from each cohort's verdicts, and kept until those change."""
 
     def __init__(self, verdict_cache: VerdictCache, make: Callable[[pa.Table], T]) -> None:
         self._verdict_cache, self._make = verdict_cache, make
         self._made: dict[Cohort, tuple[Summary, T]] = {}
+        self._lock = threading.Lock()
 
-    def of(self, summaries: dict[Cohort, Summary]) -> list[T]:
-        made = {}
-        for cohort, summary in summaries.items():
-            if (known := self._made.get(cohort)) and known[0] is summary:
-                made[cohort] = known
-                continue
-            with suppress(Missing):  # all its episodes were erased
-                made[cohort] = summary, self._make(self._verdict_cache.view(cohort).table)
-        self._made = made
-        return [value for _, value in made.values()]
+    def __len__(self) -> int:
+        """How many cohorts it has got through so far."""
+        return len(self._made)
+
+    def of_all(self) -> dict[Cohort, tuple[Summary, T]]:
+        with self._lock:
+            made = {}
+            for cohort, tasks in self._verdict_cache.cohorts().items():
+                with suppress(Missing):  # all its episodes were erased
+                    summary = self._verdict_cache.summary(cohort, tasks)
+                    if not (known := self._made.get(cohort)) or known[0] is not summary:
+                        self._made[cohort] = summary, self._make(self._verdict_cache.view(cohort, tasks).table)
+                    made[cohort] = self._made[cohort]
+            self._made = dict(made)
+            return made
 
 
 class Sources:
-    """Methods that return a pair say second whether the first is stale."""
+    """A method that returns a pair says second whether the first is stale.
+
+    In a large gateway it raises NotReady if it has nothing to give yet, unless it is told to `wait`.
+    """
 
     def __init__(self, backends: Backends, verdict_cache: VerdictCache, publisher: Publisher, scorer: Scorer) -> None:
         self.backends, self.verdict_cache, self.publisher, self.scorer = backends, verdict_cache, publisher, scorer
         self._snapshots = RefreshingCache[Snapshot](_OPEN_COHORTS, lambda each: len(each.view.table) / _OPEN_EPISODES)
-        self._front = RefreshingCache[tuple[dict[Cohort, Summary], FleetAnswers]](1)
-        self._arrivals = RefreshingCache[list[Arrivals]](1)
-        self._fleet = RefreshingCache[FleetSnapshot](1)
+        self._front, self._fleet = RefreshingCache[FrontPage](1), RefreshingCache[FleetSnapshot](1)
         self._listed = _ByCohort(verdict_cache, lambda verdicts: verdicts.select(LISTED))
         self._fleet_summaries = _ByCohort(verdict_cache, FleetSummary.of)
         self._trace = lru_cache(64)(self._read_trace)
+
+    def keep_ready(self) -> None:
+        """Work out the pages that cover every cohort before anyone asks, if they would be slow to come."""
+        if self._is_large() and self.backends.episodes.count() <= _MOST_KEPT_READY:
+            self.front_page(wait=True)
+            self.fleet(wait=True)
+
+    def cohorts_done(self) -> int:
+        """How many cohorts have been selected for the pages that cover them all."""
+        return max(len(self._fleet_summaries), len(self._listed))
 
     def cohort(self, task: str, robot: str) -> Cohort:
         """The cohort with these segments in its address."""
@@ -107,44 +136,32 @@ class Sources:
                 return cohort
         raise Missing("there is no such cohort")
 
-    def snapshot(self, cohort: Cohort) -> tuple[Snapshot, bool]:
-        if not (tasks := self.verdict_cache.cohorts().get(cohort)):
+    def snapshot(self, cohort: Cohort, wait: bool = False) -> tuple[Snapshot, bool]:
+        if not (tasks := self.verdict_cache.tasks_of(cohort)):
             raise Missing(f"there is no cohort {cohort}")
-        basis = tasks, self.verdict_cache.policy.current()
-        return self._snapshots.get(cohort, basis, lambda: self.read_snapshot(cohort))
+        return self._get(self._snapshots, cohort, tasks, lambda: self.read_snapshot(cohort), wait)
 
     def read_snapshot(self, cohort: Cohort) -> Snapshot:
         """Never stale, however long that takes."""
         at = datetime.now(UTC)
         return Snapshot(self.verdict_cache.view(cohort), at)
 
-    def fleet(self) -> tuple[FleetSnapshot, bool]:
-        return self._fleet.get("", (self.backends.tasks.clock(), self.verdict_cache.policy.current()), self.read_fleet)
+    def fleet(self, wait: bool = False) -> tuple[FleetSnapshot, bool]:
+        return self._get(self._fleet, "", self.backends.tasks.clock(), self.read_fleet, wait)
 
     def read_fleet(self) -> FleetSnapshot:
-        """Never stale. Only the cohorts whose verdicts have been derived again since the last call are read."""
-        at, listed = datetime.now(UTC), self._listed.of(self._summarise(self.verdict_cache.cohorts()))
-        return FleetSnapshot(Listing(pa.concat_tables(listed or [_NO_VERDICTS.select(LISTED)]).combine_chunks()), at)
+        """Never stale. Only the cohorts whose verdicts have changed since the last call are read."""
+        at, listed = datetime.now(UTC), [table for _, table in self._listed.of_all().values()]
+        listing = Listing(pa.concat_tables(listed or [_NO_VERDICTS.select(LISTED)]).combine_chunks())
+        return FleetSnapshot(listing.prepared(), at)
 
-    def front_page(self) -> tuple[tuple[list[CohortLine], FleetAnswers], bool]:
-        cohorts = self.verdict_cache.cohorts()
-
-        def derive() -> tuple[dict[Cohort, Summary], FleetAnswers]:
-            summaries = self._summarise(cohorts)
-            return summaries, FleetAnswers(FleetSummary.total(self._fleet_summaries.of(summaries)))
-
-        (summaries, answers), stale = self._front.get("", (cohorts, self.verdict_cache.policy.current()), derive)
-        latest = {cohort: each.info for cohort, each in self.backends.releases.latest_of_all(published=True).items()}
-        return ([self._line(cohort, each, latest.get(cohort)) for cohort, each in summaries.items()], answers), stale
-
-    def arrivals(self) -> list[Arrivals]:
-        """They may lag by a moment."""
+    def front_page(self, wait: bool = False) -> tuple[FrontPage, bool]:
         since = (datetime.now(UTC) - _INTAKE).replace(minute=0, second=0, microsecond=0)
+        return self._get(self._front, "", (self.backends.tasks.clock(), since), lambda: self._read_front(since), wait)
 
-        def read() -> list[Arrivals]:
-            return [Arrivals(row.robot_id, *row[2:]) for row in hourly_intake(self.backends.database, since)]
-
-        return self._arrivals.get("", (self.backends.tasks.clock(), since), read)[0]
+    def cohort_lines(self, summaries: dict[Cohort, Summary]) -> list[CohortLine]:
+        latest = {cohort: each.info for cohort, each in self.backends.releases.latest_of_all(published=True).items()}
+        return [self._line(cohort, each, latest.get(cohort)) for cohort, each in summaries.items()]
 
     def stored(self, episode_id: str) -> Stored:
         check_text("id", episode_id)
@@ -164,12 +181,21 @@ class Sources:
     def _read_trace(self, episode_id: str, *_: str) -> Trace | None:
         return self.scorer.trace(self.read(self.stored(episode_id)).episode)
 
-    def _summarise(self, cohorts: dict[Cohort, list[TaskRow]]) -> dict[Cohort, Summary]:
-        summaries = {}
-        for cohort, tasks in cohorts.items():
-            with suppress(Missing):  # all its episodes were erased
-                summaries[cohort] = self.verdict_cache.summary(cohort, tasks)
-        return summaries
+    def _get(
+        self, cache: RefreshingCache[T], key: Hashable, basis: object, derive: Callable[[], T], wait: bool
+    ) -> tuple[T, bool]:
+        return cache.get(
+            key, (basis, self.verdict_cache.policy.current()), derive, lambda: not wait and self._is_large()
+        )
+
+    def _is_large(self) -> bool:
+        return len(self.backends.tasks.all()) > _MANY_TASKS or self.backends.episodes.count() > _MANY_EPISODES
+
+    def _read_front(self, since: datetime) -> FrontPage:
+        made = self._fleet_summaries.of_all()
+        answers = FleetAnswers(FleetSummary.total(part for _, part in made.values()))
+        arrivals = [Arrivals(row.robot_id, *row[2:]) for row in hourly_intake(self.backends.database, since)]
+        return FrontPage({cohort: summary for cohort, (summary, _) in made.items()}, answers, arrivals)
 
     def _line(self, cohort: Cohort, summary: Summary, latest: ReleaseInfo | None) -> CohortLine:
         number, created_at = (latest.number, latest.created_at) if latest else (0, "")

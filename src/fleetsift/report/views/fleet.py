@@ -1,6 +1,6 @@
 """The first page: which rigs need a look, whom to coach, good hours, what to collect next, and every cohort."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
@@ -22,7 +22,7 @@ QUIET = timedelta(hours=24)
 _HOUR_MS = 3_600_000
 _BARS = ((1, "hour"), (24, "day"), (24 * 7, "week"), (24 * 365, "year"))
 _MOST_BARS = 100
-_MOST_TASKS, _MOST_WEEKS, _MOST_REGIONS = 10, 5, 8
+_MOST_TASKS, _MOST_WEEKS, _MOST_REGIONS, _MOST_COHORTS = 10, 5, 8, 25
 
 
 class Arrivals(NamedTuple):
@@ -107,17 +107,29 @@ class CohortLine:
 
 
 def fleet_page(
-    links: Links, lines: Sequence[CohortLine], answers: FleetAnswers, arrivals: Sequence[Arrivals], quarantined: int = 0
+    links: Links,
+    lines: Sequence[CohortLine],
+    answers: FleetAnswers,
+    arrivals: Sequence[Arrivals],
+    quarantined: int = 0,
+    search: str = "",
 ) -> Markup:
-    """Only a live fleet's robots can go quiet."""
+    """A report lists every cohort, and the console the largest whose names hold `search`."""
     heard, now = _last_heard(arrivals) if links.live else {}, datetime.now(UTC)
-    counts = Counter[tuple[str, str]]()
+    counts, held = Counter[tuple[str, str]](), defaultdict[str, list[Cohort]](list)
     for line in lines:
         counts.update(line.tally.counts)
+        if line.held:
+            held[line.held].append(line.cohort)
+    found = [line for line in lines if search.strip().casefold() in str(line.cohort).casefold()]
     return render(
         "fleet",
         links,
-        lines=sorted(lines, key=lambda line: (-line.tally.total(), line.cohort)),
+        lines=lines,
+        found=sorted(found, key=lambda line: (-line.tally.total(), line.cohort)),
+        most_cohorts=_MOST_COHORTS if links.live else len(lines),
+        search=search,
+        held=held,
         tally=Tally(counts),
         latest=max((line for line in lines if line.release), key=lambda line: line.released_at, default=None),
         intake=intake_chart(arrivals, links.live),

@@ -73,6 +73,11 @@ class Listing:
         self.table = verdicts.select(LISTED)
         self._ranks: dict[str, pa.Array] = {}
 
+    def prepared(self) -> "Listing":
+        """Work out now what every page of the list needs, so that the first is as quick as the rest."""
+        _ = self.natural_order, self.choices
+        return self
+
     def matching(self, query: Query) -> Ints:
         """The rows that the query asks for, in its order. Those without a value to sort by come last."""
         rows = self.natural_order[self._passing(query)[self.natural_order]]

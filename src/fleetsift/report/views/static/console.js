@@ -18,7 +18,7 @@ async function visit(address, { body, history: change = "pushState", quiet = fal
   const noteBefore = noteField()?.value ?? "";
   clearTimeout(timer);
   saving = Boolean(body);
-  retries = change ? 0 : retries + 1;
+  retries = change || main.querySelector("#not-ready") ? 0 : retries + 1;
   if (!quiet) main.ariaBusy = "true";
   const [response, text] = await fetch(address, body && { method: "POST", body })
     .then(async (response) => [response, await response.text()])
