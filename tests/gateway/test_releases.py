@@ -15,10 +15,11 @@ from fleetsift.releases.data_files import decode_episodes
 from fleetsift_common import packs
 from fleetsift_common.backends import Backends
 from fleetsift_common.settings import Settings
+from fleetsift_curator.cohort_view import members
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.processing import process
 from fleetsift_curator.review import decide
-from fleetsift_curator.verdict_cache import VerdictCache, members
+from fleetsift_curator.verdict_cache import VerdictCache
 from tests.gateway.samples import SCORER, publisher, reach, released, store, survey, video
 
 COHORT = Cohort("reach", "sawyer")

@@ -10,6 +10,7 @@ from fleetsift_common.catalog.overrides import Overrides
 from fleetsift_common.catalog.releases import Releases
 from fleetsift_common.catalog.sessions import Sessions
 from fleetsift_common.catalog.splits import SplitPositions
+from fleetsift_common.catalog.summaries import StoredSummaries
 from fleetsift_common.catalog.tasks import Tasks
 from fleetsift_common.catalog.tokens import Tokens
 from fleetsift_common.log import open_log
@@ -31,6 +32,7 @@ class Backends:
         self.edits = Edits(self.database, self.store)
         self.splits = SplitPositions(self.database, self.store)
         self.releases = Releases(self.database)
+        self.summaries = StoredSummaries(self.database)
         self.erasures = Erasures(self.database, self.store)
         self.tokens = Tokens(self.database, self.store)
         self.sessions = Sessions(self.database)

@@ -13,7 +13,9 @@ import pyarrow.compute as pc
 
 from fleetsift.selection import shake
 from fleetsift.selection.shake import Baseline
+from fleetsift.util import groups
 from fleetsift.util.groups import Ints
+from fleetsift_client.episode import Array
 from fleetsift_common.catalog.tasks import TaskRow, Tasks
 
 
@@ -23,8 +25,15 @@ class _Counted:
 
     task: TaskRow
     ids: pa.Array
-    cells: Ints
+    cells: Array
     """Where each episode is counted, so that it can be taken out again."""
+
+    def updated(self, new: "_Counted") -> "_Counted":
+        """With the new episodes, in place of any that have the same ids."""
+        same = np.asarray(pc.invert(pc.is_in(self.ids, new.ids)))
+        return _Counted(
+            new.task, pa.concat_arrays([self.ids.filter(same), new.ids]), np.r_[self.cells[same], new.cells]
+        )
 
 
 class RobotBaselines:
@@ -71,18 +80,30 @@ class RobotBaselines:
         self._clock = clock
 
     def _count(self, tasks: list[TaskRow]) -> None:
-        for task in tasks:
-            before = self._counted.get(task.id)
-            kept = before if before and task.rewritten <= before.task.revision else None
-            pieces = self._catalog.scores([task.id], kept.task.revision if kept else 0)
-            parts = [(piece["episode_id"].combine_chunks(), shake.histogram_cells(piece)) for piece in pieces]
-            ids = pa.concat_arrays([pa.array([], pa.string()), *(each for each, _ in parts)])
-            cells = np.concatenate([np.empty((0, 3), np.intp), *(each for _, each in parts)])
-            if kept:
-                same = np.asarray(pc.invert(pc.is_in(kept.ids, ids)))
-                ids, cells = pa.concat_arrays([kept.ids.filter(same), ids]), np.concatenate([kept.cells[same], cells])
-            self._histograms[task.robot] += shake.histogram(cells) - (shake.histogram(before.cells) if before else 0)
-            self._counted[task.id] = _Counted(task, ids, cells)
+        """Bring some tasks of one robot model up to date. Of one that has only grown, only the new rows are read."""
+        known = {task.id: self._counted[task.id] for task in tasks if task.id in self._counted}
+        grown = {task.id for task in tasks if task.id in known and task.rewritten <= known[task.id].task.revision}
+        read = self._read([task for task in tasks if task.id not in grown], 0)
+        for new in read + self._read([task for task in tasks if task.id in grown], self._clock[1]):
+            before = known.get(new.task.id)
+            now = self._counted[new.task.id] = known[new.task.id].updated(new) if new.task.id in grown else new
+            counts = shake.histogram(now.cells) - (shake.histogram(before.cells) if before else 0)
+            self._histograms[now.task.robot] += counts
+
+    def _read(self, tasks: list[TaskRow], after: int) -> list[_Counted]:
+        if not tasks:
+            return []
+        texts = pa.array([task.task for task in tasks])
+        ids, cells, owners = [pa.array([], pa.string())], [np.empty((0, 3), np.int16)], [np.empty(0, np.intp)]
+        for piece in self._catalog.scores([task.id for task in tasks], after):
+            ids += piece["episode_id"].chunks
+            cells.append(shake.histogram_cells(piece).astype(np.int16))
+            owners.append(np.asarray(pc.index_in(piece["task"], texts), np.intp))
+        all_ids, all_cells = pa.concat_arrays(ids), np.concatenate(cells)
+        owner = np.concatenate(owners)
+        ends = np.cumsum(np.bincount(owner, minlength=len(tasks)))
+        by_task = zip(tasks, np.split(groups.by_group(owner), ends[:-1]), strict=True)
+        return [_Counted(task, all_ids.take(rows), all_cells[rows]) for task, rows in by_task]
 
     def _forget_removed(self, robot: str) -> None:
         live = {task.id for task in self._catalog.revised_since(robot, 0)[0]}

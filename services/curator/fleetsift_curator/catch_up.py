@@ -26,9 +26,9 @@ from fleetsift_common.catalog.releases import PUBLISHED, WITHDRAWN
 from fleetsift_common.catalog.schema import episodes, quarantine
 from fleetsift_common.skipped import Skipped
 from fleetsift_common.telemetry import log
+from fleetsift_curator.cohort_view import labelled_ids, members
 from fleetsift_curator.upkeep.replay import second_name
 from fleetsift_curator.upkeep.salvage import salvage
-from fleetsift_curator.verdict_cache import labelled_ids, members
 from fleetsift_curator.worker import check, commit
 
 _UNKNOWN_MEMBERS = "unknown"

@@ -123,14 +123,17 @@ class Editor:
         stored = self._backends.episodes.find(ids)
         if absent := [each for each in ids if each not in stored]:
             raise Missing(f"there is no episode {absent[0][:140]}; nothing was changed")
-        names, tables = {(each.task, each.robot) for each in stored.values()}, {}
-        for cohort, tasks in self._verdicts.cohorts().items():
-            holds_ids = not ids or any((task.task, task.robot) in names for task in tasks)
-            if holds_ids and where.on("task", "robot").matches(_task_rows(cohort, tasks)).any():
-                with suppress(Missing):  # its last episode has just left
-                    table = self._verdicts.view(cohort, tasks).table
-                    tables[cohort] = table.filter(pc.is_in(table["episode_id"], pa.array(ids))) if ids else table
-        return tables
+        names = {(each.task, each.robot) for each in stored.values()}
+        cohorts = {
+            cohort: tasks
+            for cohort, tasks in self._verdicts.cohorts().items()
+            if (not ids or any((task.task, task.robot) in names for task in tasks))
+            and where.on("task", "robot").matches(_task_rows(cohort, tasks)).any()
+        }
+        return {
+            view.cohort: view.table.filter(pc.is_in(view.table["episode_id"], pa.array(ids))) if ids else view.table
+            for view in self._verdicts.views(cohorts)
+        }
 
     def _task_table(self) -> pa.Table:
         parts = [_task_rows(cohort, tasks) for cohort, tasks in self._verdicts.cohorts().items()]

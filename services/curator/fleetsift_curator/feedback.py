@@ -16,8 +16,9 @@ from fleetsift_common.auth import Caller
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.episodes import Stored
 from fleetsift_common.score_messages import write_problem
+from fleetsift_curator.cohort_view import View
 from fleetsift_curator.repeats import how_to_relabel
-from fleetsift_curator.verdict_cache import VerdictCache, View
+from fleetsift_curator.verdict_cache import VerdictCache
 
 _MOST_RECEIPTS = 1000
 _DUPLICATE = "It has the same samples as an episode that came first."

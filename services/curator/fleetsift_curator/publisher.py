@@ -27,8 +27,9 @@ from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.releases import PLANNED, PUBLISHED, SEALED, WITHDRAWN, Release
 from fleetsift_common.telemetry import log
 from fleetsift_curator.catch_up import CatchUp
+from fleetsift_curator.cohort_view import Summary, View
 from fleetsift_curator.materialise import materialise
-from fleetsift_curator.verdict_cache import Summary, VerdictCache, View
+from fleetsift_curator.verdict_cache import VerdictCache
 
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _AWAITED = "episodes of its latest release are being analysed again; in a cluster, videos need `fleetsift serve video`"
@@ -90,15 +91,14 @@ class Publisher:
         """Release every cohort that has changed. One that has not costs no query."""
         self.catch_up.ensure()
         latest, done = self._releases.latest_of_all(), {}
-        for cohort, tasks in self._verdicts.cohorts().items():
-            with suppress(Missing):  # its last episode has just been erased
-                summary, release = self._verdicts.summary(cohort, tasks), latest.get(cohort)
-                if is_out_of_date(release, summary):
-                    done[cohort] = self.publish(cohort)
-                else:
-                    done[cohort] = Publication(release.info if release else None, held=self.held(cohort, summary))
-                done[cohort] = replace(done[cohort], waiting=summary.waiting)
+        for cohort, summary in self._verdicts.summaries(self._verdicts.cohorts()).items():
+            if is_out_of_date(release := latest.get(cohort), summary):
+                done[cohort] = replace(self.publish(cohort), waiting=summary.waiting)
+            else:
+                info = release.info if release else None
+                done[cohort] = Publication(info, False, self.held(cohort, summary), summary.waiting)
         self.update_retired(done.keys(), latest)
+        self._verdicts.store_summaries()
         return done
 
     def publish(self, cohort: Cohort, unless_since: datetime | None = None) -> Publication:

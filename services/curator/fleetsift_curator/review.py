@@ -6,7 +6,6 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from fleetsift.errors import Missing
-from fleetsift.model.cohort import Cohort
 from fleetsift.selection.overrides import Override
 from fleetsift_client import limits
 from fleetsift_client.errors import MalformedEpisode
@@ -41,14 +40,17 @@ def decide(backends: Backends, episode_id: str, decision: str, note: str, author
 
 
 def overrides_in_force(
-    backends: Backends, cohort: Cohort, task_ids: Sequence[str], scores: pa.Table
+    backends: Backends, task_ids: Sequence[str], scores: pa.Table, cohort_tasks: pa.Array
 ) -> dict[str, Override]:
-    """By episode id, the later of its own decision and the latest standing rule that it matches."""
+    """By episode id, the later of its own decision and the latest standing rule that it matches.
+
+    `cohort_tasks` has the name of each row's cohort.
+    """
     latest = {each.episode_id: each for each in backends.overrides.of_tasks(task_ids)}
     own = {episode_id: each for episode_id, each in latest.items() if each.decision != "undo"}
     overrides = {episode_id: _override(each, each.note) for episode_id, each in own.items()}
     for rule in backends.edits.deciding_rules():
-        matches = rule.where.matches(scores.append_column("cohort_task", pa.repeat(cohort.task, len(scores))))
+        matches = rule.where.matches(scores.append_column("cohort_task", cohort_tasks))
         ids = scores["episode_id"].filter(matches).to_pylist()
         override = _override(rule, f"{rule.note} (by the standing rule {rule.where})".lstrip())
         overrides |= {each: override for each in ids if each not in own or own[each].id < rule.id}

@@ -11,8 +11,9 @@ from fleetsift_common import metrics
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.releases import Release
 from fleetsift_common.telemetry import report
+from fleetsift_curator.cohort_view import Summary
 from fleetsift_curator.publisher import LONG_AGO, Publisher, current_since, is_out_of_date
-from fleetsift_curator.verdict_cache import Summary, VerdictCache
+from fleetsift_curator.verdict_cache import VerdictCache
 
 
 class Schedule:
@@ -32,6 +33,8 @@ class Schedule:
                 self._publisher.publish(release.info.cohort, unless_since=LONG_AGO)
         counts, ages, held = Counter[tuple[str, str]](), [timedelta()], 0
         latest, live = self._backends.releases.latest_of_all(), self._verdicts.cohorts()
+        with _logging_faults():
+            self._verdicts.prepare(live)
         for cohort, tasks in live.items():
             with _logging_faults():
                 summary = self._verdicts.summary(cohort, tasks, recent=True)
@@ -42,6 +45,7 @@ class Schedule:
                 held += bool(self._publisher.held(cohort, summary))
         with _logging_faults():
             self._publisher.update_retired(live.keys(), latest)
+        self._verdicts.store_summaries()
         self._reported |= counts.keys()
         for labels in self._reported:
             metrics.VERDICTS.labels(*labels).set(counts[labels])

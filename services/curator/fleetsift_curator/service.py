@@ -34,6 +34,7 @@ T = TypeVar("T")
 
 _SURVEY_S = 30.0
 _TEND_S = 5.0
+_KEEP_READY_S = 300.0
 _BACKLOG_WAIT_S = 30.0
 """A release on request waits this long at most, so that it holds the episodes that were just pushed."""
 _ROWS_PER_MESSAGE = 2000
@@ -46,6 +47,7 @@ def curator_service(backends: Backends, credentials: Credentials, scorer: Scorer
     publisher = Publisher(backends, verdicts, isolating)
     schedule = Schedule(backends, verdicts, publisher)
     servicer = _Curator(backends, credentials, verdicts, publisher)
+    sources = Sources(backends, verdicts, publisher, scorer)
     worker = Worker(backends, isolating)
     backlog = [Survey(backends, isolating).loop(), *BacklogWorker(backends, isolating, Stage.SERIES).loops(1)]
     return Service(
@@ -56,9 +58,10 @@ def curator_service(backends: Backends, credentials: Credentials, scorer: Scorer
             repeating(schedule.survey, min(_SURVEY_S, settings.release_interval_s / 2 or _SURVEY_S)),
             repeating(publisher.catch_up.ensure, _TEND_S),
             repeating(schedule.tend_log, _TEND_S),
+            repeating(sources.keep_ready, _KEEP_READY_S),
         ],
         checks={"catalog": backends.database.check, "bucket": backends.store.check},
-        mount=lambda app: app.mount("/", console(Sources(backends, verdicts, publisher, scorer), credentials)),
+        mount=lambda app: app.mount("/", console(sources, credentials)),
     )
 
 
@@ -96,8 +99,8 @@ class _Curator:
     ) -> AsyncIterator[pb.ListVerdictsResponse]:
         async with answering(context):
             await self._credentials.authenticate(bearer(context), admin=True)
-            for cohort, tasks in (await asyncio.to_thread(self._verdicts.cohorts)).items():
-                table = (await asyncio.to_thread(self._verdicts.view, cohort, tasks)).table
+            tables = (view.table for view in self._verdicts.views(await asyncio.to_thread(self._verdicts.cohorts)))
+            while (table := await asyncio.to_thread(lambda: next(tables, None))) is not None:
                 for start in range(0, len(table), _ROWS_PER_MESSAGE):
                     yield pb.ListVerdictsResponse(arrow=_arrow_stream(table.slice(start, _ROWS_PER_MESSAGE)))
 
@@ -128,8 +131,8 @@ class _Curator:
     def _status(self) -> pb.StatusResponse:
         response = pb.StatusResponse(quarantined=self._backends.episodes.count_quarantined())
         published = self._backends.releases.latest_of_all(published=True)
-        for cohort, tasks in self._verdicts.cohorts().items():
-            summary, latest = self._verdicts.summary(cohort, tasks), published.get(cohort)
+        for cohort, summary in self._verdicts.summaries(self._verdicts.cohorts()).items():
+            latest = published.get(cohort)
             response.cohorts.add(
                 task=cohort.task,
                 robot=cohort.robot,

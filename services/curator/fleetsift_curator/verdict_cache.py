@@ -1,164 +1,96 @@
 """The provisional verdicts of every cohort: derived from the catalog when asked for, and kept until it changes."""
 
 import hashlib
+import json
 import threading
 import time
 from collections import OrderedDict, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from fleetsift.analysers.registry import analysers, score_schema
-from fleetsift.errors import Missing
-from fleetsift.labels.corrections import EDITED, relabel_table
-from fleetsift.model import columns
+import fleetsift
+from fleetsift.analysers.registry import analysers
+from fleetsift.errors import Missing, Unavailable
 from fleetsift.model.cohort import Cohort
-from fleetsift.model.scores import version_column
-from fleetsift.model.verdicts import Tally
-from fleetsift.selection.overrides import Override
+from fleetsift.model.verdicts import VERDICT_SCHEMA
 from fleetsift.selection.policy import Policy
-from fleetsift.selection.select import Selection, select_cohort
 from fleetsift.selection.shake import Baseline
-from fleetsift.util.groups import Mask
+from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.backends import Backends
-from fleetsift_common.catalog.tasks import SCORE_PIECE_ROWS, TaskRow, Tasks
+from fleetsift_common.catalog.database import chunks
+from fleetsift_common.catalog.tasks import TaskRow, Tasks
+from fleetsift_curator import small_cohorts
 from fleetsift_curator.baselines import RobotBaselines
+from fleetsift_curator.cohort_view import Summary, View, members
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.review import overrides_in_force
+from fleetsift_curator.score_cache import ScoreCache, revision_of
+from fleetsift_curator.small_cohorts import Cohorts
+
+__all__ = ["Summary", "VerdictCache", "View", "members"]
 
 _CACHED_EPISODES = 1_000_000
 """Past this many, the cohorts that were used longest ago are dropped from memory."""
 _COHORT_OVERHEAD = 200
 """The memory that even the smallest cohort's tables take, counted in episodes."""
+_COHORTS_AHEAD = 500
+"""`views` selects this many at a time, so that they all fit in memory until they are asked for."""
 _LARGE_EPISODES = 10_000
 _QUICK_S = 0.25
 _BUSY_SHARE = 0.1
 """For callers who accept slightly old verdicts, a slow selection takes at most this share of the time."""
-_MIXED = (
-    "its episodes were scored under different methods or robot profiles. The gateway scores them again by itself; "
-    "if this stays, `fleetsift rescore` says why"
-)
 
 
-@dataclass(frozen=True)
-class Summary:
-    """A cohort's counts and state. It is kept for every cohort, even one whose verdicts are not in memory."""
+class _Basis(NamedTuple):
+    """What a cohort's verdicts are derived from."""
 
-    tally: Tally
-    members: str
-    """A hash of the ids that a release would hold, and of their corrected labels."""
-    held: str
-    """Why the cohort cannot be released, or ""."""
-    releasable: Tally
-    """The tally without the episodes that wait for an analyser."""
-
-    @property
-    def waiting(self) -> int:
-        return self.tally.total() - self.releasable.total()
-
-
-@dataclass(frozen=True)
-class View:
-    """A cohort's verdicts at one moment."""
-
-    cohort: Cohort
+    epoch: str
+    revision: int
+    task_ids: frozenset[str]
     policy: Policy
-    overrides: dict[str, Override]
-    selections: list[Selection]
-    """One for each score version, largest first. There are several only until a rescore is complete."""
 
-    @cached_property
-    def table(self) -> pa.Table:
-        return pa.concat_tables([selection.table for selection in self.selections])
+    @classmethod
+    def of(cls, tasks: Sequence[TaskRow], policy: Policy) -> "_Basis":
+        return cls(tasks[0].epoch, revision_of(tasks), frozenset(task.id for task in tasks), policy)
 
-    @cached_property
-    def waiting(self) -> Mask:
-        """By row, whether some analyser has not seen the episode yet. Its verdict then rests on the other analysers."""
-        return np.asarray(np.any([np.asarray(pc.equal(versions, "")) for versions in self._versions()], axis=0))
-
-    @cached_property
-    def summary(self) -> Summary:
-        tally = Tally.of(self.table)
-        ready = self.table.select(["verdict", "reason"]).filter(~self.waiting) if self.waiting.any() else None
-        mixed = any(len({*versions.unique().to_pylist()} - {""}) > 1 for versions in self._versions())
-        ids = labelled_ids(self.table).filter(self._released())
-        return Summary(tally, members(ids), _MIXED if mixed else "", tally if ready is None else Tally.of(ready))
-
-    def accepted(self, names: Sequence[str]) -> pa.Table:
-        """What a release holds: the accepted episodes that are fully analysed, in the order of their ids."""
-        rows = pa.array(np.flatnonzero(self._released()))
-        return self.table.select(names).take(rows.take(pc.sort_indices(self.table["episode_id"].take(rows))))
-
-    def _released(self) -> Mask:
-        return np.asarray(np.asarray(pc.equal(self.table["verdict"], "accepted")) & ~self.waiting)
-
-    def _versions(self) -> list[pa.ChunkedArray]:
-        return [self.table[version_column(analyser.name)] for analyser in analysers()]
+    def digest(self, cohort: Cohort) -> str:
+        """The same in every process that would give the same verdicts, whatever the policy says of other tasks."""
+        parts = self.revision, sorted(self.task_ids), self.policy.for_task(cohort.task), _code_digest()
+        return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-def labelled_ids(table: pa.Table) -> pa.ChunkedArray:
-    """Each episode's id, followed by its corrections if it has any. So a new label makes a new release."""
-    return pc.binary_join_element_wise(table["episode_id"], columns.text(table, EDITED), "")
+@dataclass
+class _Derived:
+    """The result of a cohort's last selection."""
 
-
-def members(ids: pa.ChunkedArray) -> str:
-    """A hash of a set of episode ids."""
-    as_one_list = pa.ListArray.from_arrays([0, len(ids)], ids.combine_chunks().sort())
-    return hashlib.sha256(pc.binary_join(as_one_list, "\n")[0].as_buffer()).hexdigest()
-
-
-class ScoreCache:
-    """A cohort's score table in memory. It keeps up by fetching only the rows that were added or updated."""
-
-    def __init__(self, catalog: Tasks) -> None:
-        self._catalog = catalog
-        self.clear()
-
-    def clear(self) -> None:
-        self.table = relabel_table(score_schema().empty_table(), [])
-        self._ids, self._epoch, self._revision = frozenset[str](), "", 0
-
-    def is_newer_than(self, tasks: Sequence[TaskRow]) -> bool:
-        return self._epoch == tasks[0].epoch and self._revision > _revision_of(tasks)
-
-    def load(self, tasks: Sequence[TaskRow]) -> bool:
-        """Hold these tasks, at least as new as they were listed. False if they have lost episodes since."""
-        ids, revision = frozenset(task.id for task in tasks), _revision_of(tasks)
-        if not self._only_added(tasks):
-            self.clear()
-        if (ids, revision) == (self._ids, self._revision):
-            return True
-        added = [
-            *self._catalog.scores(sorted(self._ids), self._revision),
-            *self._catalog.scores(sorted(ids - self._ids), 0),
-        ]
-        self.table = _updated(self.table, added)
-        self._ids, self._epoch, self._revision = ids, tasks[0].epoch, revision
-        if not (whole := self._only_added(self._catalog.find(sorted(ids)))):
-            self.clear()
-        return whole
-
-    def _only_added(self, tasks: Sequence[TaskRow]) -> bool:
-        """Whether every row in memory still belongs to these tasks."""
-        unchanged = {task.id for task in tasks if task.epoch == self._epoch and task.rewritten <= self._revision}
-        return self._ids <= unchanged and self._revision <= _revision_of(tasks)
+    basis: _Basis
+    baseline: Baseline | None
+    """The robot model's baseline of steadiness, if the verdicts also depend on it."""
+    summary: Summary
+    view: View | None = None
+    """None if it is not in memory."""
+    is_stored: bool = False
 
 
 @dataclass
 class _CachedCohort:
     scores: ScoreCache
     lock: threading.Lock = field(default_factory=threading.Lock)
-    basis: object = None
-    """What `view` and `summary` were derived from."""
-    baseline: Baseline | None = None
-    """The robot model's baseline of steadiness, if the verdicts also depend on it."""
-    view: View | None = None
-    summary: Summary | None = None
+    derived: _Derived | None = None
     recent_until: float = 0.0
+
+    def keep(self, derived: _Derived) -> None:
+        """The summary stays the same object until the verdicts change, so that callers can tell when they have."""
+        if self.derived and (self.derived.basis, self.derived.baseline) == (derived.basis, derived.baseline):
+            self.derived.view = derived.view or self.derived.view
+        else:
+            self.derived = derived
 
 
 class _TaskIndex:
@@ -190,16 +122,23 @@ class VerdictCache:
         self._cached: dict[Cohort, _CachedCohort] = {}
         self._index = _TaskIndex(backends.tasks)
         self._baselines = RobotBaselines(backends.tasks)
+        self._list_cohorts = lru_cache(1)(self._read_cohorts)
+        self._batch_lock = threading.Lock()
+        """Held while small cohorts are selected together, so that callers share that work."""
         self._sizes = OrderedDict[Cohort, int]()
         """Episodes in memory by cohort, the least recently used first."""
         self._total_size, self._sizes_lock = 0, threading.Lock()
 
     def cohorts(self) -> dict[Cohort, list[TaskRow]]:
         """Each cohort, sorted, with the task texts that the policy groups into it."""
-        policy, grouped = self.policy.current(), defaultdict[tuple[str, str], list[TaskRow]](list)
+        listed = self._list_cohorts(self._backends.tasks.clock(), self.policy.current())
+        self._baselines.refresh()
+        return dict(listed)
+
+    def _read_cohorts(self, _clock: object, policy: Policy) -> dict[Cohort, list[TaskRow]]:
+        grouped = defaultdict[tuple[str, str], list[TaskRow]](list)
         for task in self._backends.tasks.all():
             grouped[policy.key(task.task), task.robot].append(task)
-        self._baselines.refresh()
         return dict(sorted((_cohort(tasks, policy), tasks) for tasks in grouped.values()))
 
     def tasks_of(self, cohort: Cohort) -> list[TaskRow]:
@@ -218,30 +157,117 @@ class VerdictCache:
     def view(self, cohort: Cohort, tasks: Sequence[TaskRow] | None = None, recent: bool = False) -> View:
         """The verdicts now. With `recent`, a very large cohort may lack its latest changes. Raises Missing."""
         cached = self._cached.get(cohort)
-        if recent and cached and time.monotonic() < cached.recent_until and (view := cached.view):
+        if recent and cached and time.monotonic() < cached.recent_until and (view := self._last_view(cohort)):
             return view
         tasks = tasks or self._tasks(cohort)
-        cached = self._cached.setdefault(cohort, _CachedCohort(ScoreCache(self._backends.tasks)))
-        with cached.lock:
+        with (cached := self._entry(cohort)).lock:
+            if cached.derived and cached.derived.baseline:
+                self._baselines.refresh()
             policy = self.policy.current()
-            stale = cached.baseline and cached.baseline != self._baselines.of(cohort.robot)
-            if not (view := cached.view) or cached.basis != _basis(tasks, policy) or stale:
-                view = self._derive(cached, cohort, tasks, policy)
-        self._note_use(cohort, len(view.table))
+            view = self._current_view(cohort, tasks, policy) or self._derive(cached, cohort, tasks, policy)
+        self._note_use(cohort, len(view.scores))
         return view
+
+    def views(self, cohorts: Cohorts) -> Iterator[View]:
+        """The verdicts of many cohorts, in order. Those that have lost all their episodes meanwhile are left out."""
+        for some in chunks(list(cohorts.items()), _COHORTS_AHEAD):
+            policy = self.policy.current()
+            with self._batch_lock:
+                self._select_small({key: tasks for key, tasks in some if not self._current_view(key, tasks, policy)})
+            for cohort, tasks in some:
+                with suppress(Missing):
+                    yield self.view(cohort, tasks)
 
     def summary(self, cohort: Cohort, tasks: Sequence[TaskRow], recent: bool = False) -> Summary:
         """A cohort's summary. `tasks` is from a call of `cohorts`, and the summary is at least as new as that call."""
-        cached = self._cached.get(cohort)
-        current = cached and cached.basis == _basis(tasks, self.policy.current())
-        if (
-            cached
-            and current
-            and cached.summary
-            and cached.baseline in (None, self._baselines.last_known(cohort.robot))
-        ):
-            return cached.summary
-        return self.view(cohort, tasks, recent).summary
+        return (self._current(cohort, tasks, self.policy.current()) or self.view(cohort, tasks, recent)).summary
+
+    def summaries(self, cohorts: Cohorts) -> dict[Cohort, Summary]:
+        """Like `summary` for many cohorts. Those that have lost all their episodes meanwhile are left out."""
+        self.prepare(cohorts)
+        found = {}
+        for cohort, tasks in cohorts.items():
+            with suppress(Missing):
+                found[cohort] = self.summary(cohort, tasks)
+        return found
+
+    def prepare(self, cohorts: Cohorts) -> None:
+        """Make `summary` quick for most of these cohorts: read their stored summaries, or select them together."""
+        policy = self.policy.current()
+
+        def out_of_date(some: Cohorts) -> Cohorts:
+            return {cohort: tasks for cohort, tasks in some.items() if not self._current(cohort, tasks, policy)}
+
+        if stale := out_of_date(cohorts):
+            with self._batch_lock:
+                self._restore(out_of_date(stale), policy)
+                self._select_small(out_of_date(stale))
+
+    def store_summaries(self) -> None:
+        """Write the new summaries to the catalog, where other curators and this one's successor find them."""
+        known = {cohort: cached.derived for cohort, cached in self._cached.copy().items() if cached.derived}
+        new = {cohort: derived for cohort, derived in known.items() if not derived.is_stored}
+        for epoch in {derived.basis.epoch for derived in new.values()}:
+            documents = {
+                cohort: (each.basis.digest(cohort), json.dumps([each.baseline, each.summary.to_json()]))
+                for cohort, each in new.items()
+                if each.basis.epoch == epoch
+            }
+            self._backends.summaries.store(documents, epoch)
+        for derived in new.values():
+            derived.is_stored = True
+
+    def _restore(self, cohorts: Cohorts, policy: Policy) -> None:
+        bases = {cohort: _Basis.of(tasks, policy) for cohort, tasks in cohorts.items()}
+        stored = self._backends.summaries.find({cohort: basis.digest(cohort) for cohort, basis in bases.items()})
+        baselines = cache(self._baselines.of)
+        for cohort, document in stored.items():
+            numbers, summary = json.loads(document)
+            baseline = numbers and tuple(map(tuple, numbers))
+            if not baseline or baseline == baselines(cohort.robot):
+                self._offer(cohort, _Derived(bases[cohort], baseline, Summary.from_json(summary), is_stored=True))
+
+    def _select_small(self, cohorts: Cohorts) -> None:
+        """A batch that has a fault is left for `view`, so that the fault stops only the cohort that it is in."""
+        policy = self.policy.current()
+        for batch in small_cohorts.batches(self._backends.tasks, cohorts) if len(cohorts) > 1 else ():
+            baselines = cache(self._baselines.of)
+            try:
+                selected = list(small_cohorts.select_batch(self._backends, batch, policy, baselines))
+            except Unavailable:
+                raise
+            except FleetsiftError:
+                continue
+            for cohort, verdicts, overrides, uses_baseline in selected:
+                scores = verdicts.drop_columns(VERDICT_SCHEMA.names)
+                view = View(cohort, policy, overrides, scores, baselines, verdicts)
+                baseline = baselines(cohort.robot) if uses_baseline else None
+                self._offer(cohort, _Derived(_Basis.of(batch[cohort], policy), baseline, view.summary, view))
+                self._note_use(cohort, len(scores))
+
+    def _offer(self, cohort: Cohort, derived: _Derived) -> None:
+        """Keep a result, unless another thread is busy with the cohort."""
+        if (cached := self._entry(cohort)).lock.acquire(blocking=False):
+            cached.keep(derived)
+            cached.lock.release()
+
+    def _entry(self, cohort: Cohort) -> _CachedCohort:
+        return self._cached.get(cohort) or self._cached.setdefault(
+            cohort, _CachedCohort(ScoreCache(self._backends.tasks))
+        )
+
+    def _current(self, cohort: Cohort, tasks: Sequence[TaskRow], policy: Policy) -> _Derived | None:
+        """The cohort's last result, if it still holds."""
+        if not (cached := self._cached.get(cohort)) or not (derived := cached.derived):
+            return None
+        same_baseline = derived.baseline in (None, self._baselines.last_known(cohort.robot))
+        return derived if same_baseline and derived.basis == _Basis.of(tasks, policy) else None
+
+    def _current_view(self, cohort: Cohort, tasks: Sequence[TaskRow], policy: Policy) -> View | None:
+        return derived.view if (derived := self._current(cohort, tasks, policy)) else None
+
+    def _last_view(self, cohort: Cohort) -> View | None:
+        return derived.view if (derived := self._cached[cohort].derived) else None
 
     def _tasks(self, cohort: Cohort) -> list[TaskRow]:
         if not (tasks := self.tasks_of(cohort)):
@@ -251,18 +277,17 @@ class VerdictCache:
     def _derive(self, cached: _CachedCohort, cohort: Cohort, tasks: Sequence[TaskRow], policy: Policy) -> View:
         if cached.scores.is_newer_than(tasks):
             tasks = self._tasks(cohort)  # the caller's list is older than what another has loaded
-        cached.view = None  # a million verdicts take half a gigabyte
+        if cached.derived:
+            cached.derived.view = None  # a million verdicts take hundreds of megabytes
         _give_back_memory(cached.scores)
         while not cached.scores.load(tasks):
             tasks = self._tasks(cohort)
-        started, scores = time.monotonic(), cached.scores.table
-        overrides = overrides_in_force(self._backends, cohort, [task.id for task in tasks], scores)
-        baselines = cache(self._baselines.of)
-        selections = [select_cohort(part, policy, overrides, baselines, cohort.task) for part in _by_version(scores)]
-        view = View(cohort, policy, overrides, selections)
-        cached.baseline = baselines(cohort.robot) if baselines.cache_info().currsize else None
-        cached.view, cached.summary = view, view.summary
-        cached.basis = _basis(tasks, policy)
+        started, scores, baselines = time.monotonic(), cached.scores.table, cache(self._baselines.of)
+        ids, names = [task.id for task in tasks], pa.repeat(cohort.task, len(scores))
+        view = View(cohort, policy, overrides_in_force(self._backends, ids, scores, names), scores, baselines)
+        uses_baseline = any(len(selection.ranking.against_baseline) for selection in view.selections)
+        baseline = baselines(cohort.robot) if uses_baseline else None
+        cached.keep(_Derived(_Basis.of(tasks, policy), baseline, view.summary, view))
         _give_back_memory(cached.scores)
         took_s, large = time.monotonic() - started, len(scores) > _LARGE_EPISODES
         cached.recent_until = started + took_s / _BUSY_SHARE if large and took_s > _QUICK_S else 0.0
@@ -278,7 +303,8 @@ class VerdictCache:
                 self._total_size -= size
                 if (cached := self._cached[oldest]).lock.acquire(blocking=False):  # else its user counts it again
                     cached.scores.clear()
-                    cached.view = None
+                    if cached.derived:
+                        cached.derived.view = None
                     cached.lock.release()
 
 
@@ -294,34 +320,10 @@ def _give_back_memory(scores: ScoreCache) -> None:
         pa.default_memory_pool().release_unused()
 
 
-def _revision_of(tasks: Sequence[TaskRow]) -> int:
-    return max(task.revision for task in tasks)
-
-
-def _basis(tasks: Sequence[TaskRow], policy: Policy) -> object:
-    """All that a cohort's verdicts depend on."""
-    return tasks[0].epoch, _revision_of(tasks), frozenset(task.id for task in tasks), policy
-
-
-def _by_version(scores: pa.Table) -> list[pa.Table]:
-    versions = sorted(scores["score_version"].unique().to_pylist())
-    if len(versions) == 1:
-        return [scores]
-    return sorted((scores.filter(pc.equal(scores["score_version"], each)) for each in versions), key=len, reverse=True)
-
-
-def _updated(scores: pa.Table, added: Sequence[pa.Table]) -> pa.Table:
-    """The table with the added rows, in place of any with the same ids. Pieces that lose no row are not copied."""
-    ids = pa.chunked_array([chunk for each in added for chunk in each["episode_id"].chunks], pa.string())
-    replaced, kept, start = pc.is_in(scores["episode_id"], ids), [], 0
-    for piece in scores.to_batches():
-        gone = replaced.slice(start, len(piece)).combine_chunks()
-        kept.append(piece.filter(pc.invert(gone)) if gone.true_count else piece)
-        start += len(piece)
-    return _rechunked(pa.concat_tables([pa.Table.from_batches(kept, scores.schema), *added]))
-
-
-def _rechunked(scores: pa.Table) -> pa.Table:
-    """Joins the small pieces that additions leave, without copying the bulk."""
-    starts = range(0, len(scores) or 1, SCORE_PIECE_ROWS)
-    return pa.concat_tables([scores.slice(start, SCORE_PIECE_ROWS).combine_chunks() for start in starts])
+@cache
+def _code_digest() -> str:
+    """A hash of the library's code and the analysers' names. A version number would miss an install from git."""
+    digest = hashlib.sha256(repr([analyser.name for analyser in analysers()]).encode())
+    for path in sorted(Path(fleetsift.__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    return digest.hexdigest()

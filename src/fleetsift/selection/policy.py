@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Final, Literal
 
@@ -234,6 +234,7 @@ class Policy:
         return {_wording_key(text): name for text, name in reversed(named + whole)}
 
 
+@lru_cache(100_000)
 def _wording_key(text: str) -> str:
     """A text without its case, spaces and punctuation. Numbers stay apart, so 1.5, 15 and -15 all differ."""
     signed = re.sub(r"(?<!\w)-(?=\d)", "\N{MINUS SIGN}", text)

@@ -232,6 +232,8 @@ class Ranking:
     """The verdicts on all other episodes. Later ones replace earlier ones."""
     shaky_unranked: list[Finding]
     """Those of them that are rejected as shaky, unless nothing may be discarded."""
+    against_baseline: Ints
+    """The rows that were too few to rank, and so were judged for shaking against their robot's baseline."""
     limited: list[Finding]
     """Ranked episodes that are beyond one of the policy's limits."""
     flags: list[Finding]
@@ -283,6 +285,7 @@ def rank(table: pa.Table, tasks: pa.Array, rules: Rules, dropped: Mask, baseline
         consistency=consistency,
         unranked=screening.findings[::-1] + spared,
         shaky_unranked=[against_robot(few, baselines)] if steady and len(few) else [],
+        against_baseline=few.row if steady else few.row[:0],
         limited=[_beyond_limit(index, limit) for limit in rules.limits],
         flags=screening.flags,
         notes=screening.notes,

@@ -238,6 +238,14 @@ class FleetSelection:
     def notes(self) -> list[tuple[Cohort, str]]:
         return sorted((note for selection, _ in self.parts for note in selection.notes), key=lambda note: note[0])
 
+    @property
+    def uses_baseline(self) -> Mask:
+        """By row: whether the episode was judged against its robot's other work, for want of enough peers."""
+        rows = np.zeros(len(self.scores), bool)
+        for selection, own in self.parts:
+            rows[np.flatnonzero(own)[selection.ranking.against_baseline]] = True
+        return rows
+
     def cohort(self, rows: pa.Table) -> Selection:
         """The selection of the cohort that has these rows. One that was ranked along with others is ranked again."""
         first = self.parts[0][0]
@@ -257,7 +265,20 @@ def select_fleet(scores: pa.Table, policy: Policy, overrides: Mapping[str, Overr
     """Like `select`, and keeps the notes and what the verdicts rest on."""
     scores, tasks = _prepare(scores, policy)
     policy.check_scopes(scores)
-    parts, baselines = [], baselines_of(scores)
+    return _select_by_rules(scores, tasks, policy, overrides, baselines_of(scores))
+
+
+def select_named(
+    scores: pa.Table, tasks: pa.Array, policy: Policy, overrides: Mapping[str, Override], baselines: Baselines
+) -> FleetSelection:
+    """Like `select_cohort` for many cohorts at once, which is far quicker. `tasks` names each row's cohort."""
+    return _select_by_rules(_prepare(scores, policy)[0], tasks, policy, overrides, baselines)
+
+
+def _select_by_rules(
+    scores: pa.Table, tasks: pa.Array, policy: Policy, overrides: Mapping[str, Override], baselines: Baselines
+) -> FleetSelection:
+    parts = []
     for rules, own in list(by_rules(tasks, policy)) or [(policy.rules, np.ones(0, bool))]:
         rows = (scores, tasks) if own.all() else (scores.filter(own), tasks.filter(own))
         parts.append((_select(*rows, rules, overrides, baselines), own))

@@ -5,7 +5,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-REVISION = "0007"
+REVISION = "0008"
 metadata = sa.MetaData()
 
 
@@ -163,6 +163,15 @@ placements = sa.Table(
     _required("media"),
 )
 """The data file under curated/ that holds each episode that was ever accepted."""
+
+cohort_summaries = sa.Table(
+    "cohort_summaries",
+    metadata,
+    sa.Column("cohort_sha256", sa.Text, primary_key=True),  # of its prefix, so that an erasure need not look here
+    _required("basis"),  # a hash of all that the summary was derived from
+    _required("summary"),  # JSON
+)
+"""A cache of each cohort's counts, which spares a restarted curator from selecting it again."""
 
 tombstones = sa.Table(
     "tombstones",

@@ -58,6 +58,12 @@ class Tasks:
             changed = [TaskRow(*row) for row in connection.execute(self._rows.where(own, tasks.c.revision > revision))]
             return changed, connection.execute(sa.select(sa.func.count()).where(own)).scalar_one()
 
+    def sizes(self, ids: Sequence[str], most: int) -> dict[str, int]:
+        """How many episodes each of these tasks has. Counting stops at `most`, so that a large task costs no more."""
+        first = sa.select(episodes.c.revision).where(episodes.c.task_id == tasks.c.id).correlate(tasks).limit(most)
+        query = sa.select(tasks.c.id, sa.select(sa.func.count()).select_from(first.subquery()).scalar_subquery())
+        return dict(self._database.read_in(query, tasks.c.id, ids))
+
     def scores(self, ids: Sequence[str], after: int) -> Iterator[pa.Table]:
         """The score rows that were added or updated after a revision, in pieces, with their labels as corrected."""
         query = sa.select(episodes.c.scores, episodes.c.labels).where(episodes.c.revision > after)
