@@ -103,7 +103,7 @@ def test_review_starts_on_both_sides_of_each_threshold():
 def test_the_spectrum_shows_a_tremor_at_its_frequency():
     steady = reach(0)
     shaky = moved(steady, np.outer(0.004 * np.sin(2 * np.pi * 4 * steady.time), [1, 0, 0]))
-    charts = motion_charts(Motion(shaky, SCORER.trace(shaky)), Timeline(3, [], [], []), [SCORER.trace(steady)], 100)
+    charts = motion_charts(Motion(shaky, SCORER.trace(shaky), Timeline(3)), [SCORER.trace(steady)], 100)
     best, own = charts["spectrum"]["data"]
     high = [(power, hertz) for hertz, power in zip(own["x"], own["y"], strict=True) if hertz > 2.5]
     power, hertz = max(high)

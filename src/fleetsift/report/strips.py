@@ -15,7 +15,7 @@ from fleetsift.readers.recording import Camera
 from fleetsift.readers.video import intact_frames, probe
 from fleetsift.report.views.cohort import Row
 from fleetsift.report.views.episode import Strip
-from fleetsift.report.views.timeline import since_start
+from fleetsift.report.views.timeline import defect_marks, since_start
 from fleetsift_client.episode import Array, Episode, Video
 
 _FRAMES = 6
@@ -38,7 +38,7 @@ def strips(episode: Episode, row: Row, cameras: Mapping[str, Camera]) -> Iterato
     """One for each camera. A video that cannot be read gives a strip with no picture."""
     if any(each["code"] in _NOT_TO_DECODE for each in row["problems"]):
         return
-    defects_s = [each["time_s"] + _INTO_DEFECT_S for each in row["problems"] if each["time_s"] is not None]
+    defects_s = [mark.start_s + _INTO_DEFECT_S for mark in defect_marks(row)]
     for name in dict.fromkeys((*cameras, *episode.videos)):
         with TemporaryDirectory(prefix="fleetsift-") as folder:
             try:

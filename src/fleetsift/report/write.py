@@ -4,7 +4,6 @@ import base64
 import hashlib
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import chain, islice, starmap, zip_longest
 from pathlib import Path
@@ -17,18 +16,20 @@ import pyarrow.compute as pc
 from markupsafe import Markup
 
 from fleetsift.curation import Curation
+from fleetsift.datasets.waits import Waits
 from fleetsift.fleet.answers import FleetAnswers
 from fleetsift.model.cohort import Cohort
 from fleetsift.model.scores import Scorer, Severity, has_problems
 from fleetsift.readers.recording import Camera
 from fleetsift.report.strips import needs_a_look, strips
-from fleetsift.report.views.cohort import ChartData, CohortTable, CohortView
+from fleetsift.report.views.cohort import ChartData, CohortTable, CohortView, Peers
 from fleetsift.report.views.episode import Motion, episode_values
 from fleetsift.report.views.fleet import Arrivals, CohortLine, fleet_page
 from fleetsift.report.views.listing import Listing, Query, list_values
 from fleetsift.report.views.operators import operator_page, operators_page
 from fleetsift.report.views.overview import overview_page
 from fleetsift.report.views.render import Links, assets, render
+from fleetsift.report.views.timeline import Timeline, pauses_of
 from fleetsift.util.disk import replacing
 from fleetsift_client.episode import Episode
 
@@ -161,19 +162,27 @@ def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:
 def _episode_pages(
     contents: Contents, links: ReportLinks, load: Load, scorer: Scorer, cameras: Cameras
 ) -> Iterator[Page]:
-    wanted = {*contents.episodes, *(name for each in contents.with_charts for name in each.peers.best)}
-    motions = {episode.id: Motion(episode, scorer.trace(episode)) for episode in load(wanted)}
+    traced = {*contents.episodes, *(name for each in contents.with_charts for name in each.peers.best)}
+    sampled = {name for each in contents.with_charts for name in each.peers.sample}
+    episodes = {episode.id: episode for episode in load(traced | sampled)}
+    traces = {name: scorer.trace(episodes[name]) for name in traced & episodes.keys()}
+    waits = {each.peers: _waits(each.peers, episodes) for each in contents.with_charts}
     room = contents.room_bytes
-    for episode_id, (peers, row) in contents.episodes.items():
-        motion = motions.get(episode_id)
-        if motion and needs_a_look(verdict := peers.view.row(row)):
-            motion = replace(motion, strips=list(strips(motion.episode, verdict, cameras.get(episode_id, {}))))
-        best = [trace for name in peers.best if name in motions and (trace := motions[name].trace)]
-        page = render("episode", links, **episode_values(peers, row, motion, best, _POINTS))
+    for episode_id, (peers, index) in contents.episodes.items():
+        motion, row = None, peers.view.row(index)
+        if episode := episodes.get(episode_id):
+            frames = list(strips(episode, row, cameras.get(episode_id, {}))) if needs_a_look(row) else []
+            motion = Motion(episode, traces[episode_id], Timeline.of(episode, row, waits[peers]), strips=frames)
+        best = [trace for name in peers.best if (trace := traces.get(name))]
+        page = render("episode", links, **episode_values(peers, index, motion, best, _POINTS))
         if (room := room - len(page)) < 0:
             return
         links.drawn.add(episode_id)
         yield links.episode(episode_id), page
+
+
+def _waits(peers: Peers, episodes: Mapping[str, Episode]) -> Waits:
+    return Waits([pauses_of(episodes[name], row) for name, row in peers.sample.items() if name in episodes])
 
 
 def _arrivals(listed: CohortTable) -> Iterator[Arrivals]:

@@ -12,6 +12,7 @@ from fleetsift.errors import Missing
 from fleetsift.model.scores import Trace
 from fleetsift.report.views.cohort import Row
 from fleetsift.report.views.episode import Motion, episode_values
+from fleetsift.report.views.timeline import Timeline
 from fleetsift.selection.overrides import can_keep, overridden
 from fleetsift.util.groups import Ints
 from fleetsift_client.errors import FleetsiftError
@@ -161,7 +162,8 @@ class Reviewing:
         """With the cause, if there is none. The verdict can be read while the bucket or the scorer is down."""
         try:
             episode = self._sources.read(stored).episode
-            motion = Motion(episode, self._sources.scorer.trace(episode), players(episode))
+            timeline = Timeline.of(episode, row, self._sources.waits(snapshot))
+            motion = Motion(episode, self._sources.scorer.trace(episode), timeline, players(episode))
             return motion, self._sources.traces(snapshot.peers.best, row["score_version"]), ""
         except FleetsiftError as error:
             return None, [], sentence(str(refusal(error)))

@@ -1,7 +1,7 @@
 """What the console's pages are made from."""
 
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -12,18 +12,22 @@ import pyarrow as pa
 from markupsafe import Markup
 
 from fleetsift.analysers.registry import score_schema
-from fleetsift.errors import Missing
+from fleetsift.datasets.idle import Pause
+from fleetsift.datasets.waits import Waits
+from fleetsift.errors import Missing, Unavailable
 from fleetsift.fleet.answers import FleetAnswers
 from fleetsift.fleet.summary import FleetSummary
 from fleetsift.model.cohort import Cohort
 from fleetsift.model.scores import Scorer, Trace
 from fleetsift.model.verdicts import VERDICT_SCHEMA
 from fleetsift.releases.curated import ReleaseInfo
-from fleetsift.report.views.cohort import ChartData, CohortView
+from fleetsift.report.views.cohort import ChartData, CohortView, Row
 from fleetsift.report.views.fleet import Arrivals, CohortLine
 from fleetsift.report.views.listing import LISTED, Listing
 from fleetsift.report.views.overview import overview_page
 from fleetsift.report.views.render import Links, cohort_path
+from fleetsift.report.views.timeline import pauses_of
+from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import check_text
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.episodes import Stored
@@ -117,6 +121,7 @@ class Sources:
         self._front, self._fleet = RefreshingCache[FrontPage](1), RefreshingCache[FleetSnapshot](1)
         self._listed = _ByCohort(verdict_cache, lambda verdicts: verdicts.select(LISTED))
         self._fleet_summaries = _ByCohort(verdict_cache, FleetSummary.of)
+        self._waits = RefreshingCache[Waits](_OPEN_COHORTS)
         self._trace = lru_cache(64)(self._read_trace)
 
     def keep_ready(self) -> None:
@@ -177,6 +182,20 @@ class Sources:
         found = self.backends.episodes.find(ids)
         traces = (self._trace(each, found[each].digest, score_version) for each in ids if each in found)
         return [trace for trace in traces if trace]
+
+    def waits(self, snapshot: Snapshot) -> Waits:
+        """The waits that belong to a cohort's task. An export goes by all its episodes, and this by a sample."""
+        sample = snapshot.peers.sample
+        return self._waits.get(snapshot.view.cohort, sample.keys(), lambda: Waits(list(self._read_pauses(sample))))[0]
+
+    def _read_pauses(self, rows: dict[str, Row]) -> Iterator[list[Pause]]:
+        for stored in self.backends.episodes.find(list(rows)).values():
+            try:
+                yield pauses_of(self.read(stored).episode, rows[stored.id])
+            except Unavailable:
+                raise
+            except FleetsiftError:
+                continue  # One that is damaged, or was erased meanwhile, must not spoil the others' pages.
 
     def _read_trace(self, episode_id: str, *_: str) -> Trace | None:
         return self.scorer.trace(self.read(self.stored(episode_id)).episode)

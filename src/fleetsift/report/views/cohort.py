@@ -77,7 +77,7 @@ class CohortView(CohortTable):
         return rows[np.argsort(~self.selection.flagged[rows], kind="stable")]
 
 
-_BEST = 5
+_BEST, _SAMPLE = 5, 32
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ class Standing:
 
 
 class Peers:
-    """Angles are never compared with metres, nor estimated effort with recorded."""
+    """Compares an episode with its cohort: never angles with metres, nor estimated effort with recorded."""
 
     def __init__(self, view: CohortView) -> None:
         self.view = view
@@ -104,6 +104,18 @@ class Peers:
     def best(self) -> list[str]:
         ranked = self.view.ranked
         return self.view.ids(ranked[self.view.selection.accepted[ranked]][:_BEST])
+
+    @cached_property
+    def sample(self) -> dict[str, Row]:
+        """The rows of some accepted episodes, by id. They go by a hash, so few change when more episodes arrive."""
+        table, accepted = self.view.selection.table, np.flatnonzero(self.view.selection.accepted)
+        keys = pa.table({name: columns.text(table, name).take(accepted) for name in ("fingerprint", "episode_id")})
+        chosen = (
+            accepted[np.asarray(pc.bottom_k_unstable(keys, _SAMPLE, keys.column_names), np.intp)]
+            if len(keys)
+            else accepted
+        )
+        return {row["episode_id"]: row for row in columns.take(table, chosen).to_pylist()}
 
     def standings(self, index: int) -> list[Standing]:
         """A row's metrics. Those that rank it come first, with the same figures as its reason gives."""

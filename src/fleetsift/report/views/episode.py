@@ -48,14 +48,18 @@ class Strip:
 
 @dataclass(frozen=True)
 class Motion:
+    """What an episode's page shows of its recording."""
+
     episode: Episode
     trace: Trace | None
+    timeline: Timeline
     players: Sequence[Player] = ()
     strips: Sequence[Strip] = ()
 
 
-def motion_charts(motion: Motion, timeline: Timeline, best: Sequence[Trace], points: int) -> dict[str, Json | None]:
+def motion_charts(motion: Motion, best: Sequence[Trace], points: int) -> dict[str, Json | None]:
     """Each line has at most `points`. A chart is None where there is nothing to draw."""
+    timeline = motion.timeline
     with np.errstate(all="ignore"):
         readings, trace = _readings(motion.episode, timeline, points), motion.trace
         if trace is None or len(trace.time) < 4:
@@ -193,13 +197,11 @@ def episode_values(
     """What the template `episode` shows. Without a motion, it shows the verdict and the metrics alone."""
     view = peers.view
     row, comparable = view.row(index), index < len(view.selection.table)
-    timeline = Timeline.of(motion.episode, row) if motion else None
     return {
         "view": view,
         "row": row,
         "advice": advice_for_row(view.selection, index, with_figure=False) if comparable else "",
         "standings": peers.standings(index) if comparable else [],
         "motion": motion,
-        "timeline": timeline,
-        "charts": motion_charts(motion, timeline, best, points) if motion and timeline else {},
+        "charts": motion_charts(motion, best, points) if motion else {},
     }
