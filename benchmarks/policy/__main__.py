@@ -21,6 +21,8 @@ TASKS = {
     "routes-mixed": (routes, routes.mixed_skill),
     "routes-even": (routes, routes.even_skill),
 }
+_FIRST_COLLECTION = 1000
+"""The seed of the first simulated collection. No rule was chosen on one from here on."""
 
 
 def interval(values, sign=""):
@@ -31,25 +33,31 @@ def interval(values, sign=""):
 def compare(pool, task, names, seeds):
     """Print a task's table. Differences are paired by seed, and taken from the last dataset."""
     simulator, record = TASKS[task]
-    with tempfile.TemporaryDirectory() as folder:
-        write_recordings(record(), Path(folder))
-        exports = list(pool.map(partial(export, Path(folder)), [CURATIONS[name] for name in names]))
-    rates = [_rates(pool, simulator, each, CURATIONS[name], seeds) for name, each in zip(names, exports, strict=True)]
+    if simulator is routes:  # Simulated operators record a new collection for each seed.
+        runs = [(names, partial(record, seed=_FIRST_COLLECTION + seed), [seed]) for seed in range(seeds)]
+        sizes, rates = zip(*pool.map(partial(_measure, simulator.__name__), *zip(*runs, strict=True)), strict=True)
+        sizes, rates = np.mean(sizes, axis=0), np.concatenate(rates, axis=2)
+    else:
+        sizes, rates = _measure(simulator.__name__, names, record, range(seeds), pool.map)
     headings = [heading for learner in LEARNERS for heading in (learner.capitalize(), f"less {names[-1]}")]
     print(f"\n| {task} | Episodes | Frames | {' | '.join(headings)} |\n{'|---' * (len(headings) + 3)}|")
-    for name, episodes, found in zip(names, exports, rates, strict=True):
-        sizes = [str(len(episodes)), f"{sum(len(each.joints) for each in episodes):,}"]
-        cells = [name, *([f"{KEPT_SHARE:.0%}"] * 2 if CURATIONS[name].sampled else sizes)]
+    for name, counts, found in zip(names, sizes, rates, strict=True):
+        cells = [name, *(f"{KEPT_SHARE:.0%}" if CURATIONS[name].sampled else f"{each:,.0f}" for each in counts)]
         for own, last in zip(found, rates[-1], strict=True):
             cells += [interval(own), interval(own - last, "+") if name != names[-1] else ""]
         print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _rates(pool, simulator, demonstrations, curation, seeds):
-    """For each learner, a success rate per seed. Each process takes some of the seeds."""
-    shares = np.array_split(np.arange(seeds), min(os.cpu_count(), seeds))
-    trial = partial(success_rates, simulator.__name__, demonstrations, curation.sampled)
-    return [np.concatenate(list(pool.map(partial(trial, learner), shares))) for learner in LEARNERS]
+def _measure(simulator, names, record, seeds, each=map):
+    """For one collection: each dataset's episodes and frames, and the success rates by dataset, learner and seed."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_recordings(record(), Path(folder))
+        exports = list(each(partial(export, Path(folder)), [CURATIONS[name] for name in names]))
+    shares, rates = np.array_split(seeds, min(os.cpu_count(), len(seeds))), []
+    for name, episodes in zip(names, exports, strict=True):
+        trial = partial(success_rates, simulator, episodes, CURATIONS[name].sampled)
+        rates.append([np.concatenate(list(each(partial(trial, learner), shares))) for learner in LEARNERS])
+    return [(len(episodes), sum(len(one.joints) for one in episodes)) for episodes in exports], np.array(rates)
 
 
 def main():

@@ -1,17 +1,17 @@
 """The datasets that are compared. Each is exported by the `fleetsift curate` command, and read back from its files."""
 
 import json
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
+from typer.testing import CliRunner
 
 from benchmarks.policy.learners import Demonstration
-from benchmarks.timing import FLEETSIFT
 from fleetsift.datasets.parquet import write_parquet
+from fleetsift_cli.main import build
 
 KEPT_SHARE = 0.6
 """What `random` and `shortest` keep. The paper's policy keeps the same share."""
@@ -63,9 +63,9 @@ def export(folder, curation):
         if curation.policy:
             (work / "policy.toml").write_text(curation.policy)
             options += ["--policy", work / "policy.toml"]
-        command = [FLEETSIFT, "curate", folder / "recordings", "--out", work / "out", *options]
-        done = subprocess.run(command, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-2000:]
+        command = ["curate", folder / "recordings", "--out", work / "out", *options]
+        done = CliRunner().invoke(build(["curate"]), list(map(str, command)), catch_exceptions=False)
+        assert done.exit_code == 0, done.output[-2000:]
         return [episode for _, episode in sorted(_read(work / "out/dataset"))]
 
 
