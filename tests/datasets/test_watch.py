@@ -9,6 +9,7 @@ import fleetsift as library
 from fleetsift.readers.video import decode_frames
 from tests.datasets.samples import motion
 from tests.gateway.samples import connect, publish, status
+from tests.gateways import backends_of
 from tools.process import Process, wait_until
 
 
@@ -91,7 +92,9 @@ def test_a_file_is_sent_once_it_is_closed_and_a_gateway_that_is_down_loses_nothi
 
 def test_a_file_that_grows_replaces_its_shorter_copy_and_one_that_is_overwritten_does_not(embedded, tmp_path):
     (folder := tmp_path / "logs").mkdir()
-    with Watch(folder, embedded, tmp_path) as watch:
+    with backends_of(embedded) as backends:
+        robots_token = backends.tokens.create("rig-7")
+    with Watch(folder, embedded, tmp_path, "--token", robots_token) as watch:
         for sent, (number, length) in enumerate([(0, 32), (0, 40), (1, 40)], 1):
             (folder / "run.csv").write_text("".join(["time,x,y,z\n", *rows(number)[:length]]))
             wait_until(lambda sent=sent: len(watch.feedback()) == sent, "the feedback")

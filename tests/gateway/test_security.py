@@ -79,6 +79,23 @@ def test_a_robot_may_not_see_the_fleet_release_or_review(join):
     assert {code_of(call) for call in calls} == {Code.PERMISSION_DENIED}
 
 
+def test_a_robot_may_drop_its_own_episode_but_not_anothers_nor_overrule_a_person(join):
+    owner, other, lead = join("arm-own"), join("arm-other"), join("lead", admin=True)
+    deliver(owner, [reach(1, id="partial", task="partial"), reach(2, id="kept", task="partial")])
+
+    def decide(caller, episode_id, decision):
+        request = curator_pb2.OverrideRequest(episode_id=episode_id, decision=decision)
+        return lambda: caller.call(caller.curator.Override, request)
+
+    decide(lead, "kept", "keep")()
+    refused = [decide(other, "partial", "drop"), decide(owner, "partial", "keep"), decide(owner, "kept", "drop")]
+    assert {code_of(call) for call in refused} == {Code.PERMISSION_DENIED}
+    decide(owner, "partial", "drop")()
+    partial, kept = lead.lookup([("partial", ""), ("kept", "")], standing=True)
+    assert (partial.verdict, kept.verdict) == ("rejected", "accepted")
+    assert partial.detail.startswith("Dropped by arm-own")
+
+
 def test_a_robot_is_who_its_token_says_and_cannot_touch_anothers_episode(join, backends, tmp_path):
     owner, other = join("arm-1"), join("arm-2")
     episode = reach(1, id="owned", task="owned", robot_id="arm-2", videos={"top": video(tmp_path / "v", 100)})

@@ -11,6 +11,7 @@ from fleetsift.analysers.registry import analysers
 from fleetsift.model.cohort import Cohort
 from fleetsift.selection.advice import advice
 from fleetsift_api.v1 import curator_pb2 as pb
+from fleetsift_client import limits
 from fleetsift_client.validation import check_count, check_text
 from fleetsift_common.auth import Caller
 from fleetsift_common.backends import Backends
@@ -20,7 +21,6 @@ from fleetsift_curator.cohort_view import View
 from fleetsift_curator.repeats import how_to_relabel
 from fleetsift_curator.verdict_cache import VerdictCache
 
-_MOST_RECEIPTS = 1000
 _DUPLICATE = "It has the same samples as an episode that came first."
 """What a robot is told of a duplicate. The verdict's own detail may name a path on another robot."""
 
@@ -28,7 +28,7 @@ _DUPLICATE = "It has the same samples as an episode that came first."
 def look_up(backends: Backends, verdicts: VerdictCache, request: pb.LookupRequest, caller: Caller) -> list[pb.Feedback]:
     """The feedback on each episode. Another robot's episode is reported as if it had not arrived."""
     receipts = request.receipts
-    check_count("receipts", len(receipts), _MOST_RECEIPTS)
+    check_count("receipts", len(receipts), limits.LOOKUP_EPISODES)
     for receipt in receipts:
         check_text("receipts", receipt.episode_id + receipt.digest)
     stored = backends.episodes.find([each.episode_id for each in receipts])

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+import grpc
 import pyarrow as pa
 
 from fleetsift.errors import Missing
@@ -15,6 +16,7 @@ from fleetsift_common.catalog.edits import Edit
 from fleetsift_common.catalog.journal import new_id
 from fleetsift_common.catalog.overrides import Decision
 from fleetsift_common.catalog.tokens import LOCAL
+from fleetsift_common.rpc import denied
 
 DECISIONS = ("keep", "drop", "undo")
 
@@ -37,6 +39,15 @@ def decide(backends: Backends, episode_id: str, decision: str, note: str, author
     now = max([datetime.now(UTC), *after])
     backends.overrides.add(made := Decision(new_id(now), episode_id, decision, note, author, now))
     return made
+
+
+def check_robots_drop(backends: Backends, episode_id: str, robot: str) -> None:
+    """A robot may drop an episode that it sent, as `watch` does with an incomplete copy. It may overrule nobody."""
+    check_text("episode_id", episode_id)
+    stored = backends.episodes.find([episode_id]).get(episode_id)
+    if not stored or stored.uploader != robot or backends.overrides.of_episode(episode_id):
+        cause = "a robot may drop only its own episodes, and only those on which nobody has decided"
+        raise denied(grpc.StatusCode.PERMISSION_DENIED, cause)
 
 
 def overrides_in_force(

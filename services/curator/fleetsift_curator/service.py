@@ -24,7 +24,7 @@ from fleetsift_curator.editing import Editor
 from fleetsift_curator.feedback import look_up
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.publisher import Publisher
-from fleetsift_curator.review import author_of, decide
+from fleetsift_curator.review import author_of, check_robots_drop, decide
 from fleetsift_curator.schedule import Schedule
 from fleetsift_curator.scorers import PoisonIsolation
 from fleetsift_curator.verdict_cache import VerdictCache
@@ -109,10 +109,12 @@ class _Curator:
 
     async def Override(self, request: pb.OverrideRequest, context: Context) -> pb.OverrideResponse:
         def record(caller: Caller) -> None:
+            if not caller.admin:
+                check_robots_drop(self._backends, request.episode_id, caller.name)
             author = author_of(caller.name, request.author)
             decide(self._backends, request.episode_id, request.decision, request.note, author)
 
-        await self._answer(context, record)
+        await self._answer(context, record, admin=request.decision != "drop")
         return pb.OverrideResponse()
 
     async def Edit(self, request: pb.EditRequest, context: Context) -> pb.EditResponse:
@@ -124,9 +126,11 @@ class _Curator:
     async def UndoEdit(self, request: pb.UndoEditRequest, context: Context) -> pb.UndoEditResponse:
         return await self._answer(context, partial(edit_calls.undo_edit, self._editor, request))
 
-    async def _answer(self, context: Context, work: Callable[[Caller], T]) -> T:
+    async def _answer(self, context: Context, work: Callable[[Caller], T], admin: bool = True) -> T:
         async with answering(context):
-            return await asyncio.to_thread(work, await self._credentials.authenticate(bearer(context), admin=True))
+            caller = await self._credentials.authenticate(bearer(context), admin)
+            self._lookups.admit(caller)
+            return await asyncio.to_thread(work, caller)
 
     def _status(self) -> pb.StatusResponse:
         response = pb.StatusResponse(quarantined=self._backends.episodes.count_quarantined())
