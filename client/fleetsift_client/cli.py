@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 import time
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,7 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="fleetsift-client", description="Send and inspect a robot's spool.")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {_version()}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     parsers = {}
     for name, run in (("upload", _upload), ("status", _status), ("retry", _retry)):
@@ -39,6 +41,12 @@ def _parser() -> argparse.ArgumentParser:
     parsers["retry"].add_argument("ids", nargs="*", metavar="ID", help="Default: all that were set aside.")
     _add_upload_options(parsers["upload"])
     return parser
+
+
+def _version() -> str:
+    """Either distribution may have installed the client."""
+    found = (each for name in ("fleetsift-client", "fleetsift") for each in distributions(name=name))
+    return next((each.version for each in found), "of an unknown version")
 
 
 def _add_upload_options(upload: argparse.ArgumentParser) -> None:
@@ -55,7 +63,7 @@ def _add_upload_options(upload: argparse.ArgumentParser) -> None:
     setting("bytes-per-s", float, "N", "The bandwidth limit.")
     plaintext = os.environ.get("FLEETSIFT_PLAINTEXT", "").lower() in ("1", "true", "yes", "on")
     upload.add_argument(
-        "--plaintext", action="store_true", default=plaintext, help="Use no TLS off loopback. [FLEETSIFT_PLAINTEXT]"
+        "--plaintext", action="store_true", default=plaintext, help="Use no TLS at all. [FLEETSIFT_PLAINTEXT]"
     )
     upload.add_argument("--once", action="store_true", help="Exit when nothing is left to send.")
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -24,7 +23,11 @@ REMOTE_HEADER = "fleetsift-remote"
 """Sent to every address but loopback. A gateway on loopback that receives it knows that the call was forwarded."""
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
-_UNREACHABLE = re.compile(r"failed to connect to all addresses; last error: .*?(Connection refused|No route to host)")
+_PLAIN_WORDS = {
+    "Connection refused": "no gateway answers: connection refused",
+    "Trying to connect an http1.x server": "this is an HTTP port, such as the console's; give the gateway's gRPC port",
+}
+"""What to say in place of gRPC's long message for a failed connection, by a phrase in it."""
 _OPTIONS = (
     # Pings find a link that died silently, long before TCP would.
     ("grpc.keepalive_time_ms", 20_000),
@@ -158,8 +161,8 @@ class Gateway:
             yield
         except grpc.RpcError as error:
             details = error.details() or ""
-            if (unreachable := _UNREACHABLE.match(details)) is not None:
-                details = f"no gateway answers ({unreachable[1]})"
+            if details.startswith("failed to connect"):
+                details = next((words for phrase, words in _PLAIN_WORDS.items() if phrase in details), details)
             raise GatewayError(error.code(), f"{self.address}: {details}") from None
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from fleetsift_common.backends import Backends
 
 DataDir = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="The folder of an embedded gateway.  [default: fleetsift-data]")
+    Path | None, typer.Option(metavar="DIR", help="Where `fleetsift serve` keeps its data.  [default: fleetsift-data]")
 ]
 Robots = Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of your own robot profiles.")]
 Yes = Annotated[bool, typer.Option("--yes", help="Go ahead without asking.")]

@@ -8,8 +8,8 @@ import typer
 
 from fleetsift.util.plural import counted
 from fleetsift_cli import terminal
-from fleetsift_cli.remote import calls_gateway
-from fleetsift_cli.review import TIMEOUT_S, Author, Note, describe_change
+from fleetsift_cli.remote import TIMEOUT_S, calls_gateway
+from fleetsift_cli.review import Author, Note, describe_change
 
 if TYPE_CHECKING:
     from fleetsift_api.v1.curator_pb2 import EditEntry
@@ -56,13 +56,13 @@ def undo(
 def _row(entry: EditEntry, undone: bool) -> tuple[object, ...]:
     change, count = (f"Undo {entry.undoes}", "") if entry.undoes else (describe_change(entry), entry.episodes)
     state = "undone" if undone else "standing" if entry.standing else ""
-    when, where = entry.at[:16].replace("T", " "), " and ".join(entry.conditions)
+    when, where = terminal.minute(entry.at), " and ".join(entry.conditions)
     return entry.edit_id, when, entry.author, change, where, count, state, entry.note
 
 
 @calls_gateway
 def wordings(remote: Remote) -> None:
-    """Suggest task wordings that look like one task, as sections to add to the policy.
+    """Find wordings that look like one task, and print policy sections that group them.
 
     Grouped that way they are ranked together, and each episode keeps its own wording for training.
     """

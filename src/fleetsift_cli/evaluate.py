@@ -47,7 +47,7 @@ def command(
     seed: Annotated[int, typer.Option(help="For the folds and the random subsets.")] = 0,
     outcomes: Annotated[
         str | None,
-        typer.Option(metavar="FILE|learners", help="Instead, relate the sets' consistency to these success rates."),
+        typer.Option(metavar="FILE|learners", help="Instead, relate operators' consistency to these success rates."),
     ] = None,
     release: Annotated[
         str | None, typer.Option(metavar="N|TAG|latest", help="PATH is a bucket: try the learners on this release.")

@@ -9,8 +9,8 @@ import typer
 import fleetsift
 from fleetsift.util.plural import counted
 from fleetsift_cli.options import SelectKeywords, exports, reads_episodes, require_complete, selects
-from fleetsift_cli.shortlist import print_shortlist
-from fleetsift_cli.terminal import note, plain, print_report, print_summary, print_table, progress
+from fleetsift_cli.summary import print_report, print_shortlist, print_summary
+from fleetsift_cli.terminal import note, plain, print_table, progress
 
 if TYPE_CHECKING:
     from fleetsift.datasets.options import ExportOptions
@@ -32,7 +32,7 @@ def curate(
     raw: Raw = False,
     evaluate: Annotated[bool, typer.Option("--evaluate", help="Add the result of `evaluate` to the report.")] = False,
 ) -> None:
-    """Score recordings, and write the verdicts, a report and a dataset of the best."""
+    """Check recordings, and write verdicts, a report and a dataset of the good ones."""
     try:
         result = fleetsift.curate(
             reader, out, raw=raw, evaluate=evaluate, progress=progress, **selecting, **vars(export)
@@ -55,9 +55,7 @@ def _print_result(result: "fleetsift.Curation", out: Path, format: str) -> None:
         for cohort in result.evaluation["cohorts"]:
             print(plain(headline(cohort)))
     if len(result.datasets) > 1:
-        note(
-            f"There are {len(result.datasets)} datasets, since different robot models or unlike tasks cannot share one"
-        )
+        note(f"There are {len(result.datasets)} datasets, since unlike robot models or tasks cannot share one")
     for folder, report in result.datasets.items():
         print_report(report, folder, format)
     print(plain(f"To see why each episode was kept or dropped, open {result.report}"))
@@ -69,7 +67,7 @@ def score(
     reader: "Reader",
     out: Annotated[Path | None, typer.Option(help="Write every metric to this .csv or .parquet file.")] = None,
     raw: Raw = False,
-    policy: Annotated[str | None, typer.Option(metavar="FILE", help="A policy whose goals give legibility.")] = None,
+    policy: Annotated[str | None, typer.Option(metavar="FILE", help="A policy with goals, for legibility.")] = None,
 ) -> None:
     """Measure each recording, and name its defects."""
     gc.set_threshold(100_000)  # Scoring makes many objects and few cycles, so looking for them often is wasted.

@@ -51,7 +51,10 @@ def command(
     show: Annotated[Question | None, typer.Option(help="Only this table. CSV needs one.")] = None,
     format: Annotated[Format, typer.Option(help="How to print it.")] = Format.TEXT,
 ) -> None:
-    """Show good hours, rigs that need a look, whom to coach, and what to collect next."""
+    """Show good hours, rigs that need a look, whom to coach, and what to collect next.
+
+    Give it verdicts, or a gateway with --to.
+    """
     from fleetsift.fleet.answers import FleetAnswers
     from fleetsift.util.spreadsheet import write_csv
 

@@ -1,6 +1,5 @@
 """Groups of options that several commands share: for reading, selecting and exporting."""
 
-import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
 from functools import wraps
@@ -12,6 +11,12 @@ import typer
 from fleetsift.util.plural import counted
 from fleetsift_cli.terminal import note
 from fleetsift_client.errors import FleetsiftError
+
+if TYPE_CHECKING:
+    from fleetsift.datasets.export import ExportReport
+    from fleetsift.datasets.options import ExportOptions
+    from fleetsift.readers.read import Reader
+    from fleetsift.selection.policy import Policy
 
 Command = Callable[..., None]
 Conditions = Annotated[
@@ -28,7 +33,7 @@ def option_group(name: str, build: Callable[..., Any], required: Collection[str]
             option.replace(default=option.empty) if option.name in required else option for option in _parameters(build)
         ]
 
-        @functools.wraps(command)
+        @wraps(command)
         def run(**values: Any) -> None:
             built = build(**{option.name: values.pop(option.name) for option in shared})
             command(**values, **{name: built})
@@ -42,7 +47,7 @@ def option_group(name: str, build: Callable[..., Any], required: Collection[str]
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """With annotations resolved one by one: that of a group's result may name a type that is not imported yet."""
+    """A function's parameters, with their annotations evaluated. One that names a type not imported yet stays text."""
     scope = inspect.unwrap(function).__globals__
     return [
         option.replace(kind=option.KEYWORD_ONLY, annotation=_resolve(option.annotation, scope))
@@ -55,11 +60,6 @@ def _resolve(annotation: Any, scope: dict[str, Any]) -> Any:
         return eval(annotation, scope) if isinstance(annotation, str) else annotation
     except NameError:
         return annotation
-
-
-if TYPE_CHECKING:
-    from fleetsift.datasets.export import ExportReport
-    from fleetsift.readers.read import Reader
 
 
 def _open_reader(
@@ -78,24 +78,24 @@ def _open_reader(
     robot_id: Annotated[str | None, typer.Option(help="Label every episode with this physical robot.")] = None,
     variant: Annotated[str | None, typer.Option(help="Label every episode with this variant of its task.")] = None,
     tag: Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Tag every episode. Repeatable.")] = None,
-    rate: Annotated[float | None, typer.Option(metavar="HZ", help="For recordings that hold no times.")] = None,
-    time_unit: Annotated[str | None, typer.Option(metavar="s|ms|us|ns", help="Of a table's time column.")] = None,
+    rate: Annotated[float | None, typer.Option(metavar="HZ", help="Samples per second, if there are no times.")] = None,
+    time_unit: Annotated[str | None, typer.Option(metavar="s|ms|us|ns", help="The time column's unit.")] = None,
     joint_unit: Annotated[
-        str | None, typer.Option(metavar="rad|deg|percent|ticks", help="percent is LeRobot's -100..100.")
+        str | None, typer.Option(metavar="rad|deg|percent|ticks", help="The joints' unit. percent is -100..100.")
     ] = None,
-    position_unit: Annotated[str | None, typer.Option(metavar="m|mm", help="Of recorded tool positions.")] = None,
+    position_unit: Annotated[str | None, typer.Option(metavar="m|mm", help="The tool position's unit.")] = None,
     calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="The arm's LeRobot calibration.")] = None,
     topic: Annotated[list[str] | None, typer.Option(help="A ROS topic to read. Repeat it for several.")] = None,
     role: Annotated[
         list[str] | None,
-        typer.Option(metavar="COLUMNS=ROLE", help="Such as 'wheel*=base' or 'q7=gripper'. Repeatable."),
+        typer.Option(metavar="COLUMNS=ROLE", help="What columns are, such as 'wheel*=base'. Repeatable."),
     ] = None,
     array: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=KEY", help="For HDF5 and NPZ: joints=arm/q, and likewise position, action, time."),
     ] = None,
     jpeg_colours: Annotated[
-        str | None, typer.Option(metavar="rgb|bgr", help="Of JPEGs in HDF5. bgr: red and blue are swapped.")
+        str | None, typer.Option(metavar="rgb|bgr", help="bgr if an HDF5 file's JPEGs swap red and blue.")
     ] = None,
 ) -> "Reader":
     from fleetsift.readers.read import Reader, ReadOptions
@@ -135,11 +135,6 @@ def reads_episodes(command: Command) -> Command:
     return option_group("reader", _open_reader)(run)
 
 
-if TYPE_CHECKING:
-    from fleetsift.datasets.export import ExportReport
-    from fleetsift.selection.policy import Policy
-
-
 class SelectKeywords(TypedDict):
     """The options for selecting, as `fleetsift.select` and `fleetsift.curate` take them."""
 
@@ -151,17 +146,18 @@ class SelectKeywords(TypedDict):
 def _select_options(
     policy: Annotated[
         str | None,
-        typer.Option(metavar="FILE|paper", help="A policy in TOML, or 'paper' to rank by the paper's PSD."),
+        typer.Option(metavar="FILE|paper", help="A policy file, or 'paper' for the rule of Sojib et al."),
     ] = None,
     discard: Annotated[
         str | None,
         typer.Option(
             metavar="auto|FRACTION",
-            help="Only what is clearly worse, or exactly this share. Default: the policy's, else auto.",
+            help="Reject only what is clearly worse, or exactly this share.  [default: the policy's, or auto]",
         ),
     ] = None,
     overrides: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A CSV file: episode_id or source, and decision (keep or drop).")
+        Path | None,
+        typer.Option(metavar="FILE", help="A CSV file with the columns episode_id and decision."),
     ] = None,
 ) -> SelectKeywords:
     from fleetsift.selection.policy import load_policy, parse_discard
@@ -171,11 +167,6 @@ def _select_options(
 
 selects = option_group("selecting", _select_options)
 """Replaces a command's parameter `selecting` with the options above."""
-
-
-if TYPE_CHECKING:
-    from fleetsift.datasets.export import ExportReport
-    from fleetsift.datasets.options import ExportOptions
 
 
 def _export_options(

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fleetsift_cli.options import exports, require_complete
+from fleetsift_cli.releases import Bucket
 from fleetsift_cli.sets import chooses, describe, narrows
-from fleetsift_cli.terminal import note, print_report, progress
+from fleetsift_cli.summary import print_report
+from fleetsift_cli.terminal import note, progress
 from fleetsift_client.errors import FleetsiftError
 
 if TYPE_CHECKING:
@@ -22,7 +24,7 @@ if TYPE_CHECKING:
 @narrows
 @exports
 def command(
-    bucket: Annotated[str, typer.Argument(help="A folder, or s3://bucket with the FLEETSIFT_S3_* settings.")],
+    bucket: Bucket,
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder, or one from an earlier pull.")],
     choice: "Choice",
     narrowing: "Narrowing",
@@ -39,7 +41,7 @@ def command(
         typer.Option(metavar="DIR", envvar="FLEETSIFT_ROBOTS", help="Your own robot profiles, for converting units."),
     ] = None,
 ) -> None:
-    """Fetch the releases of one or many tasks from the bucket, and write a dataset for each robot model."""
+    """Download the releases of one or many tasks, as a dataset for each robot model."""
     from fleetsift.datasets import destination
     from fleetsift.datasets.pull import pull
     from fleetsift.releases.opening import Opener

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fleetsift_cli.remote import calls_gateway
-from fleetsift_cli.terminal import plain, print_table
+from fleetsift_cli.terminal import minute, plain, print_differences, print_table
 from fleetsift_client.errors import FleetsiftError
 
 if TYPE_CHECKING:
@@ -20,7 +21,17 @@ command = typer.Typer(
     help="List, tag and compare the releases in a bucket.", no_args_is_help=True, rich_markup_mode=None
 )
 
-Bucket = Annotated[str, typer.Argument(help="A folder, or s3://bucket.")]
+
+def _bucket_in(location: str) -> str:
+    """People also name an embedded gateway's data folder, in place of the bucket inside it."""
+    return str(Path(location, "bucket")) if Path(location, "catalog.sqlite").is_file() else location
+
+
+Bucket = Annotated[
+    str, typer.Argument(callback=_bucket_in, help="A folder, or s3://bucket with the FLEETSIFT_S3_* settings.")
+]
+Name = Annotated[str, typer.Argument(help="The tag.")]
+Number = Annotated[str, typer.Argument(help="A release's number or tag.")]
 Task = Annotated[str | None, typer.Option(help="Needed where the bucket has several tasks.")]
 Robot = Annotated[str | None, typer.Option(help="Needed where the task has several robots.")]
 
@@ -43,7 +54,7 @@ def list_releases(bucket: Bucket, task: Task = None, robot: Robot = None) -> Non
 @command.command()
 def tag(
     bucket: Bucket,
-    name: str,
+    name: Name,
     release: Annotated[str | None, typer.Option(metavar="N|TAG", help="Without it, the latest.")] = None,
     task: Task = None,
     robot: Robot = None,
@@ -58,7 +69,7 @@ def tag(
 
 
 @command.command()
-def untag(bucket: Bucket, name: str, task: Task = None, robot: Robot = None) -> None:
+def untag(bucket: Bucket, name: Name, task: Task = None, robot: Robot = None) -> None:
     """Remove a tag. The release stays."""
     from fleetsift.releases.lookup import choose_cohort, matching_cohorts, remove_tag
     from fleetsift.store import open_store
@@ -68,8 +79,8 @@ def untag(bucket: Bucket, name: str, task: Task = None, robot: Robot = None) -> 
 
 
 @command.command()
-def diff(bucket: Bucket, old: str, new: str, task: Task = None, robot: Robot = None) -> None:
-    """Show what differs between two releases, given by number or tag."""
+def diff(bucket: Bucket, old: Number, new: Number, task: Task = None, robot: Robot = None) -> None:
+    """Show what differs between two releases."""
     from fleetsift.labels.corrections import EDITED, edited_labels
     from fleetsift.releases import curated
     from fleetsift.releases.lookup import find_release
@@ -83,17 +94,11 @@ def diff(bucket: Bucket, old: str, new: str, task: Task = None, robot: Robot = N
     )
     added, removed = sorted(has.keys() - had), sorted(had.keys() - has)
     print(f"From release {first.number} to {second.number}: {len(added)} added, {len(removed)} removed.")
-    before, after = (info.policy | {"score_version": info.score_version} for info in (first, second))
-    for name in sorted(before.keys() | after):
-        if before.get(name) != after.get(name):
-            print(plain(f"{name}: {before.get(name)} became {after.get(name)}"))
+    print_differences(*(info.policy | {"score_version": info.score_version} for info in (first, second)))
     was, now = (edited_labels(curated.read_manifest(store, info, ["episode_id", EDITED])) for info in (first, second))
-    relabelled = [("relabelled", *has[each]) for each in sorted(has.keys() & had) if was.get(each) != now.get(each)]
-    if rows := [
-        *(("added", *has[each]) for each in added),
-        *(("removed", *had[each]) for each in removed),
-        *relabelled,
-    ]:
+    relabelled = [each for each in sorted(has.keys() & had) if was.get(each) != now.get(each)]
+    changes, labels = {"added": added, "removed": removed, "relabelled": relabelled}, had | has
+    if rows := [(change, *labels[each]) for change, ids in changes.items() for each in ids]:
         print_table(("change", *columns), rows)
 
 
@@ -109,7 +114,7 @@ def _rows(store: Store, cohort: Cohort) -> list[tuple[object, ...]]:
             cohort.task,
             cohort.robot,
             info.number,
-            info.created_at[:16].replace("T", " "),
+            minute(info.created_at),
             *(info.counts[name] for name in ("accepted", "added", "removed")),
             ", ".join(name for name, number in named.items() if number == info.number),
             "withdrawn" if curated.withdrawal(store, cohort, info.number) else state,

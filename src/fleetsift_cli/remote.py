@@ -1,36 +1,31 @@
-"""`fleetsift push`, and the options of every command that calls a gateway."""
+"""The options of every command that calls a gateway."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetsift_cli.options import option_group, reads_episodes
-from fleetsift_cli.terminal import note, progress
-from fleetsift_client.errors import FleetsiftError
+from fleetsift_cli.options import option_group
 
 if TYPE_CHECKING:
-    from fleetsift.readers.read import Reader
-    from fleetsift_client.episode import Episode
     from fleetsift_client.gateway import Remote
 
-Wait = Annotated[bool, typer.Option("--wait", help="Return once every episode is stored and scored.")]
+TIMEOUT_S = 600
+"""How long a call may take. It may have to select a very large cohort first."""
 
 
 def _optional_remote(
-    to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The gateway.")] = None,
+    to: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The gateway, such as localhost:7400.")] = None,
     token: Annotated[
-        str, typer.Option(envvar="FLEETSIFT_TOKEN", show_default=False, help="A credential. Prefer FLEETSIFT_TOKEN.")
+        str, typer.Option(envvar="FLEETSIFT_TOKEN", show_default=False, help="A credential. The variable is safer.")
     ] = "",
     ca: Annotated[Path | None, typer.Option(envvar="FLEETSIFT_CA", help="The gateway's certificate authority.")] = None,
     cert: Annotated[Path | None, typer.Option(envvar="FLEETSIFT_CERT", help="A client certificate.")] = None,
     key: Annotated[Path | None, typer.Option(envvar="FLEETSIFT_KEY", help="Its private key.")] = None,
     plaintext: Annotated[
-        bool, typer.Option("--plaintext", envvar="FLEETSIFT_PLAINTEXT", help="Use no TLS, even off loopback.")
+        bool, typer.Option("--plaintext", envvar="FLEETSIFT_PLAINTEXT", help="Use no TLS, even to another machine.")
     ] = False,
 ) -> Remote | None:
     if to is None:
@@ -44,35 +39,3 @@ may_call_gateway = option_group("remote", _optional_remote)
 """Adds --to and its companions to a command, which gets `remote: Remote | None`."""
 calls_gateway = option_group("remote", _optional_remote, required=("to",))
 """The same with --to required, so the command gets `remote: Remote`."""
-
-
-def send(episodes: Iterable[Episode], remote: Remote, wait: bool = False, scratch: Path | None = None) -> None:
-    """Push episodes and say what became of them. Fails at the end if any was not taken."""
-    from fleetsift_cli.pushing import Push
-    from fleetsift_cli.watch.ledger import default_path, unwatched
-    from fleetsift_client.gateway import Gateway
-
-    with Gateway(remote) as gateway:
-        if default_path().exists():
-            episodes = unwatched(episodes, gateway, note)
-        run = Push(gateway, note, scratch)
-        run.send(progress(episodes, "Sending"))
-        if wait:
-            for _ in progress(run.scored(), "Scoring", len(run.acknowledged)):
-                pass
-        else:
-            run.report_taken_ids()
-    print(run.summary(wait))
-    if run.failed:
-        raise FleetsiftError(f"{run.failed} of the episodes did not go through; see above")
-
-
-@reads_episodes
-@calls_gateway
-def push(reader: Reader, remote: Remote, wait: Wait = False) -> None:
-    """Send recordings to a gateway.
-
-    Sending the same files again is harmless.
-    """
-    with TemporaryDirectory(prefix="fleetsift-") as scratch:
-        send(reader.episodes(videos=Path(scratch)), remote, wait, Path(scratch))

@@ -11,7 +11,7 @@ import typer
 from fleetsift.util.plural import counted
 from fleetsift_cli.backends import Yes, confirm
 from fleetsift_cli.options import Conditions
-from fleetsift_cli.remote import calls_gateway
+from fleetsift_cli.remote import TIMEOUT_S, calls_gateway
 from fleetsift_cli.terminal import plain, print_table
 from fleetsift_client.errors import FleetsiftError
 
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from fleetsift_api.v1.curator_pb2 import EditEntry, EditRequest, EditResponse, Matched
     from fleetsift_client.gateway import Gateway, Remote
 
-TIMEOUT_S = 600
 _DONE = {"keep": "Kept", "drop": "Dropped", "undo": "Gave back to the policy"}
 
 

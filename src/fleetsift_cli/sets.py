@@ -10,7 +10,7 @@ import typer
 from fleetsift.util.plural import counted
 from fleetsift_cli.options import Conditions, exports, option_group
 from fleetsift_cli.releases import Bucket
-from fleetsift_cli.terminal import note, plain, print_table
+from fleetsift_cli.terminal import minute, note, plain, print_differences, print_table
 
 if TYPE_CHECKING:
     from fleetsift.datasets.options import ExportOptions
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from fleetsift.releases.training_set import TrainingSet
 
 command = typer.Typer(help="Pin, list and compare training sets.", no_args_is_help=True, rich_markup_mode=None)
+Name = Annotated[str, typer.Argument(help="A training set's name.")]
 _COMPARED = ("cohort_task", "task", "operator", "robot_id", "variant", "success", "episode_tags", "split")
 
 
@@ -54,10 +55,10 @@ narrows = option_group("narrowing", _narrowing)
 @chooses
 @narrows
 @exports
-def pin(bucket: Bucket, name: str, choice: Choice, narrowing: Narrowing, export: ExportOptions) -> None:
-    """Name a training set, so that `pull --set NAME` always gives the same data and `gc` leaves it.
+def pin(bucket: Bucket, name: Name, choice: Choice, narrowing: Narrowing, export: ExportOptions) -> None:
+    """Name a training set, so that it always gives the same data.
 
-    It takes the options of `pull`, and needs write access to the bucket.
+    `pull --set NAME` fetches it, and `gc` leaves it. It takes the options of `pull`, and needs write access.
     """
     from fleetsift.releases import definition
     from fleetsift.releases.opening import Opener
@@ -71,7 +72,7 @@ def pin(bucket: Bucket, name: str, choice: Choice, narrowing: Narrowing, export:
 
 
 @command.command()
-def unpin(bucket: Bucket, name: str) -> None:
+def unpin(bucket: Bucket, name: Name) -> None:
     """Remove a name. Its releases stay until `gc` finds them old."""
     from fleetsift.releases import definition
     from fleetsift.store import open_store
@@ -93,8 +94,8 @@ def list_sets(bucket: Bucket) -> None:
 
 
 @command.command()
-def diff(bucket: Bucket, old: str, new: str) -> None:
-    """Show what differs between two training sets: options, releases, episodes and labels."""
+def diff(bucket: Bucket, old: Name, new: Name) -> None:
+    """Compare two sets' options, releases, episodes and labels."""
     from fleetsift.releases.opening import Opener
 
     first, second = map(Opener(bucket, note=note).pinned, (old, new))
@@ -102,9 +103,7 @@ def diff(bucket: Bucket, old: str, new: str) -> None:
     changes = [(change, each) for each in sorted(had | has) if (change := _change(had.get(each), has.get(each)))]
     added, removed = len(has.keys() - had), len(had.keys() - has)
     print(plain(f"From {old} to {new}: {added} added, {removed} removed, {len(changes) - added - removed} changed."))
-    before, after = _settings(first.definition), _settings(second.definition)
-    for name in (name for name in before | after if before.get(name) != after.get(name)):
-        print(plain(f"{name}: {before.get(name)} became {after.get(name)}"))
+    print_differences(_settings(first.definition), _settings(second.definition))
     if changes:
         tasks = {episode_id: row["cohort_task"] for episode_id, row in (had | has).items()}
         print_table(("episode_id", "task", "change"), ((each, tasks[each], change) for change, each in changes))
@@ -119,8 +118,7 @@ def describe(chosen: TrainingSet) -> str:
 
 def _row(definition: SetDefinition) -> tuple[object, ...]:
     options = "; ".join(f"{name} {value}" for name, value in asdict(definition.narrowing).items() if value)
-    when = definition.pinned_at[:16].replace("T", " ")
-    return definition.name, when, len(definition.releases), definition.export["format"], options
+    return definition.name, minute(definition.pinned_at), len(definition.releases), definition.export["format"], options
 
 
 def _settings(definition: SetDefinition) -> dict[str, Any]:

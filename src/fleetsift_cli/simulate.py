@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetsift_cli.remote import Wait, may_call_gateway, send
+from fleetsift_cli.push import Wait, send
+from fleetsift_cli.remote import may_call_gateway
 from fleetsift_cli.terminal import plain, progress
 from fleetsift_client.errors import FleetsiftError
 
@@ -23,10 +24,10 @@ if TYPE_CHECKING:
 def command(
     remote: Remote | None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the episodes here, as Parquet.")] = None,
-    episodes: Annotated[int, typer.Option("--episodes", "--count", help="How many to make.")] = 240,
+    episodes: Annotated[int, typer.Option("--episodes", "--count", help="How many episodes to make.")] = 240,
     robot: Annotated[str, typer.Option(help="A built-in profile.")] = "panda",
     task: Annotated[str, typer.Option(help="The task's name.")] = "simulated-reach",
-    operators: Annotated[int, typer.Option(help="How many take turns.")] = 6,
+    operators: Annotated[int, typer.Option(help="How many operators take turns.")] = 6,
     skill: Annotated[str, typer.Option(help="mixed, even, or everyone's skill from 0 to 1.")] = "mixed",
     variants: Annotated[int, typer.Option(help="How many goal positions there are.")] = 3,
     defects: Annotated[float, typer.Option(help="The share of episodes with a planted defect.")] = 0.05,
@@ -37,7 +38,7 @@ def command(
     camera_faults: Annotated[float, typer.Option(help="The share of filmed episodes with a planted fault.")] = 0.05,
     command_faults: Annotated[float, typer.Option(help="The share whose commands have a planted fault.")] = 0.0,
     faulty_rigs: Annotated[int, typer.Option(help="How many rigs have such a fault in every episode.")] = 0,
-    missed_grasps: Annotated[float, typer.Option(help="Add a gripper, which misses in this share.")] = 0.0,
+    missed_grasps: Annotated[float, typer.Option(help="Add a gripper, and the share in which it misses.")] = 0.0,
     rate: Annotated[float, typer.Option(help="Samples per second.")] = 30.0,
     frames: Annotated[int | None, typer.Option(help="Give every episode this many samples.")] = None,
     seed: Annotated[int, typer.Option(help="The same options and seed give the same episodes.")] = 0,

@@ -1,3 +1,5 @@
+"""`fleetsift status`: a gateway's cohorts, and all their verdicts as a file."""
+
 from __future__ import annotations
 
 from collections.abc import Collection
@@ -6,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetsift_cli.remote import calls_gateway
+from fleetsift_cli.remote import TIMEOUT_S, calls_gateway
 from fleetsift_cli.terminal import plain, print_table
 from fleetsift_client.errors import FleetsiftError
 
@@ -15,8 +17,6 @@ if TYPE_CHECKING:
 
     from fleetsift_api.v1.curator_pb2 import Cohort, StatusResponse
     from fleetsift_client.gateway import Gateway, Remote
-
-_TIMEOUT_S = 600
 
 
 @calls_gateway
@@ -28,8 +28,12 @@ def command(
     from fleetsift_api.v1.curator_pb2 import StatusRequest
     from fleetsift_client.gateway import Gateway
 
+    if out:
+        from fleetsift.analysers.score_tables import check_table_path
+
+        check_table_path(out)
     with Gateway(remote) as gateway:
-        _print_status(gateway.call(gateway.curator.Status, StatusRequest(), _TIMEOUT_S))
+        _print_status(gateway.call(gateway.curator.Status, StatusRequest(), TIMEOUT_S))
         if out:
             _write_verdicts(gateway, out)
 

@@ -2,12 +2,8 @@
 
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
-
-from fleetsift.util.plural import counted
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 T = TypeVar("T")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -43,68 +39,12 @@ def progress(items: Iterable[T], label: str, total: int | None = None) -> Iterat
         yield from bar.track(items, total=total, description=label)
 
 
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from fleetsift.datasets.export import ExportReport
-
-_MEANINGS = {
-    "": "good enough to keep",
-    "too_few_to_rank": "too few valid episodes to compare",
-    "not_measured": "none of the policy's metrics was measured",
-    "override": "decided by a person",
-    "ranked_low": "less efficient or less smooth than those kept",
-    "shaky": "far more tremor or jerk than its peers",
-    "inconsistent": "from a set in which the operator's episodes vary widely",
-    "metric_limit": "beyond one of the policy's limits",
-    "failed": "marked as failed when recorded",
-}
+def print_differences(before: Mapping[str, object], after: Mapping[str, object]) -> None:
+    for name in {**before, **after}:
+        if before.get(name) != after.get(name):
+            print(plain(f"{name}: {before.get(name)} became {after.get(name)}"))
 
 
-def print_summary(verdicts: "pa.Table") -> None:
-    """For each cohort, how many episodes were kept and dropped, and why."""
-    tallies = _tallies(verdicts)
-    for (task, robot), group in groupby(tallies, lambda tally: (tally["task"], tally["robot"])):
-        rows = list(group)
-        total = sum(row["count_all"] for row in rows)
-        kept = sum(row["count_all"] for row in rows if row["verdict"] == "accepted")
-        print(plain(f"{task} on {robot}: kept {kept} of {total} episodes ({kept / total:.0%})"))
-        print_table(("  verdict", "reason", "episodes", "why"), map(_line, rows))
-        if flagged := sum(row["flagged_sum"] for row in rows if row["verdict"] == "accepted"):
-            print(f"  Flagged for review: {flagged} of those kept. The column review_flags says why.")
-        print()
-    if not tallies:
-        print("No episodes.")
-
-
-def _tallies(verdicts: "pa.Table") -> list[dict[str, Any]]:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from fleetsift.model.columns import named
-    from fleetsift.model.verdicts import VERDICTS
-
-    keys = {
-        "task": verdicts["cohort_task"],
-        "robot": named(verdicts, "robot"),
-        "verdict": verdicts["verdict"],
-        "reason": verdicts["reason"],
-    }
-    flagged = pc.not_equal(verdicts["review_flags"], "")
-    grouped = pa.table(keys | {"detail": verdicts["detail"], "flagged": flagged}).group_by(list(keys))
-    tallies = grouped.aggregate([([], "count_all"), ("detail", "min"), ("flagged", "sum")]).to_pylist()
-    order = {verdict: index for index, verdict in enumerate(VERDICTS)}
-    return sorted(tallies, key=lambda t: (t["task"], t["robot"], order.get(t["verdict"], 3), t["reason"]))
-
-
-def _line(tally: dict[str, Any]) -> tuple[object, ...]:
-    example = tally["detail_min"].partition(" | ")[0]
-    why = _MEANINGS.get(tally["reason"], example if tally["count_all"] == 1 else f"for one: {example}")
-    return f"  {tally['verdict']}", tally["reason"], tally["count_all"], why
-
-
-def print_report(report: "ExportReport", folder: Path, format: str) -> None:
-    """Say what was written in a dataset's folder, and what was changed."""
-    for remark in report.notes:
-        note(f"{folder}: {remark}")
-    print(plain(f"Wrote {counted(report.episodes, 'episode')} to {folder} as {format}"))
+def minute(instant: str) -> str:
+    """An ISO 8601 time, shortened to its date, hour and minute."""
+    return instant[:16].replace("T", " ")

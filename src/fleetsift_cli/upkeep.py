@@ -53,9 +53,7 @@ def _erase(backends: Backends, operator: str, yes: bool) -> None:
     print(f"Erased {done.episodes} episodes.")
     _list("Withdrew", done.releases)
     if done.releases:
-        print(
-            "Where other episodes remain, a curator publishes a new release within a minute, or on `fleetsift release`."
-        )
+        print("Where other episodes remain, a curator publishes a new release within a minute.")
     _note_skipped(done.skipped)
     if done.left:
         raise FleetsiftError(
@@ -74,8 +72,8 @@ def _list(verb: str, releases: list[ReleaseInfo]) -> None:
 
 
 def gc(
-    keep: Annotated[int, typer.Option(min=1, help="Keep this many of each cohort's latest releases.")] = 10,
-    older_than: Annotated[float, typer.Option(min=0, max=36500, metavar="DAYS", help="Keep any that is newer.")] = 30,
+    keep: Annotated[int, typer.Option(min=1, metavar="N", help="Keep each cohort's latest N releases.")] = 10,
+    older_than: Annotated[float, typer.Option(min=0, max=36500, metavar="DAYS", help="Keep newer releases.")] = 30,
     yes: Yes = False,
     data_dir: DataDir = None,
 ) -> None:
@@ -187,7 +185,7 @@ def list_records(data_dir: DataDir = None) -> None:
 
 @quarantine.command()
 def save(
-    record: Annotated[str, typer.Argument(metavar="ID")],
+    record: Annotated[str, typer.Argument(metavar="ID", help="As `quarantine list` shows it.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="A new file.")],
     data_dir: DataDir = None,
 ) -> None:
@@ -214,12 +212,15 @@ def replay(
     data_dir: DataDir = None,
     robots: Robots = None,
 ) -> None:
-    """Try records again, as after an upgrade or once a missing video is there."""
+    """Try records again, once the cause is mended."""
     from fleetsift_curator.upkeep import replay as job
 
     with open_backends(data_dir, robots) as backends:
         outcomes = list(job.replay(backends, job_scorer(backends), job.find(backends, records or ()), rename))
     rows = ((each.id[:12], each.episode_id, f"stays: {cause}" if cause else "stored") for each, cause in outcomes)
+    if not outcomes:
+        print("Nothing is in quarantine.")
+        return
     print_table(("id", "episode", "outcome"), rows)
     if left := sum(bool(cause) for _, cause in outcomes):
         raise FleetsiftError(f"{left} of {len(outcomes)} records stay in quarantine")

@@ -129,7 +129,7 @@ def test_tokens_by_command_and_revoking_ends_an_open_stream(gateway, fleetsift):
 
         def is_denied():
             try:
-                robot.lookup([])
+                robot.lookup([("any", "")])
             except GatewayError as error:
                 return "revoked" in str(error)
 
@@ -164,7 +164,7 @@ def test_a_robot_over_its_rate_is_told_to_retry_and_others_are_not(join):
 def test_a_robot_that_asks_too_often_is_told_to_slow_down_and_its_push_does(join):
     def ask_often(connection):
         for _ in range(1000):
-            connection.lookup([])
+            connection.lookup([("any", "")])
 
     push = Push(robot := join("curious"), pytest.fail)
     push.send([reach(1, id="curious")])
@@ -172,7 +172,7 @@ def test_a_robot_that_asks_too_often_is_told_to_slow_down_and_its_push_does(join
         ask_often(robot)
     assert (raised.value.code, raised.value.final) == (Code.RESOURCE_EXHAUSTED, False)
     assert list(push.scored()) == ["curious"]
-    assert join("incurious").lookup([]) == []
+    assert len(join("incurious").lookup([("any", "")])) == 1
     ask_often(join("lead", admin=True))
 
 

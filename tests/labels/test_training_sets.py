@@ -20,7 +20,7 @@ from fleetsift.releases.opening import Choice, Opener
 from fleetsift.releases.splits import fill_gaps
 from fleetsift.robots.profiles import Profiles
 from fleetsift.util.streams import silently
-from fleetsift_cli.shortlist import print_shortlist
+from fleetsift_cli.summary import print_shortlist
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_curator.upkeep.forget import forget
 from fleetsift_curator.upkeep.gc import collect, find_garbage

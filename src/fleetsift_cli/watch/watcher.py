@@ -147,17 +147,22 @@ class Watcher:
             del self._waiting[sent]
 
     def _drop_shorter_copies(self) -> None:
-        """Keep the copies that were sent too early out of training. One still on its way is dropped when it arrives."""
+        """Keep copies that were sent too early out of training, once they and the longer one have verdicts.
+
+        A copy with the same motion as the longer one stays. It counts only once, and dropping it would drop both.
+        """
         for sent in list(self._replacing.values()):
-            copies = self._gateway.lookup([(each, "") for each in sent.replaces.split()], standing=True)
-            for copy in copies:
-                if copy.state == curator_pb2.STATE_SCORED and copy.reason != "override":
+            receipts = [sent.receipt, *((each, "") for each in sent.replaces.split())]
+            longer, *copies = self._gateway.lookup(receipts, standing=True)
+            if not (longer.verdict and (arrived := [each for each in copies if each.verdict])):
+                continue
+            for copy in arrived:
+                if copy.reason != "override" and "duplicate" not in (copy.reason, longer.reason):
                     self._drop(copy.episode_id, sent)
-            pending = " ".join(each.episode_id for each in copies if each.state == curator_pb2.STATE_PENDING)
-            if pending != sent.replaces:
-                self._ledger.put((self._ledger.get(sent.content) or sent)._replace(replaces=pending))
-                self._replacing[sent.content] = sent._replace(replaces=pending)
-            if not pending:
+            left = " ".join(each.episode_id for each in copies if not each.verdict)
+            self._ledger.put((self._ledger.get(sent.content) or sent)._replace(replaces=left))
+            self._replacing[sent.content] = sent._replace(replaces=left)
+            if not left:
                 del self._replacing[sent.content]
 
     def _drop(self, episode_id: str, longer: Sent) -> None:

@@ -19,6 +19,7 @@ from fleetsift_common.settings import Settings
 
 T = TypeVar("T")
 
+_NO_FILE = "give --data-dir or set FLEETSIFT_CATALOG, or for a new gateway run `fleetsift setup`"
 _POSTGRESQL = {
     "connect_timeout": 5,
     # Without these, a server that vanishes leaves a call hanging for hours.
@@ -118,7 +119,7 @@ class Database:
 
     def check(self) -> None:
         if self._file and not self._file.exists():
-            raise Unavailable("catalog", f"there is no {self._file}; give --data-dir, or set FLEETSIFT_CATALOG")
+            raise Unavailable("catalog", f"there is no {self._file}; {_NO_FILE}")
         if (found := self._revision()) < REVISION:
             raise Unavailable(
                 "catalog", f"its tables are at {found or 'nothing'}, not {REVISION}; run `fleetsift setup`"
