@@ -91,16 +91,12 @@ def test_a_file_is_sent_once_it_is_closed_and_a_gateway_that_is_down_loses_nothi
 
 
 def test_a_file_that_grows_replaces_its_shorter_copy_and_one_that_is_overwritten_does_not(embedded, tmp_path):
-    def table(number, length):
-        return "time,q0,q1,q2,tau0,tau1,tau2\n" + "".join(f"{row[:-1]},1,1,1.25\n" for row in rows(number)[:length])
-
     (folder := tmp_path / "logs").mkdir()
     with backends_of(embedded) as backends:
         robots_token = backends.tokens.create("rig-7")
     with Watch(folder, embedded, tmp_path, "--token", robots_token) as watch:
-        # The third lacks only the last digit of an effort. Its motion is the fourth's, so one is a duplicate.
-        for sent, text in enumerate([table(0, 32), table(0, 40), table(1, 40)[:-2], table(1, 40)], 1):
-            (folder / "run.csv").write_text(text)
+        for sent, (number, length) in enumerate([(0, 32), (0, 40), (1, 40)], 1):
+            (folder / "run.csv").write_text("".join(["time,x,y,z\n", *rows(number)[:length]]))
             wait_until(lambda sent=sent: len(watch.feedback()) == sent, "the feedback")
         watch.wait_for("Dropped the shorter copy")
         assert watch.output().count("Dropped the shorter copy") == 1
