@@ -10,7 +10,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.catalog import COHORT, fill
+from benchmarks.large_cohort import COHORT, fill
 from benchmarks.samples import episodes
 from benchmarks.timing import FLEETSIFT, best_in_turns, run, timed
 from fleetsift.labels.conditions import Where

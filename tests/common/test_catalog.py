@@ -147,8 +147,8 @@ def test_other_content_under_a_taken_id_is_quarantined_once(catalog):
 
 def test_each_step_of_a_release_is_taken_once(catalog):
     info = ReleaseInfo("t", "r", 1, "2026-01-01T00:00:00+00:00", {}, "1", "0", {}, {})
-    assert catalog.releases.plan(info, "a", b"first plan")
-    assert not catalog.releases.plan(info, "b", b"second plan")
+    assert catalog.releases.plan(info, "a")
+    assert not catalog.releases.plan(info, "b")
     catalog.releases.seal(info, b"first manifest")
     catalog.releases.seal(info, b"second manifest")
     assert catalog.releases.content(info)[2] == b"first manifest"

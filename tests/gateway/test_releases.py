@@ -1,6 +1,7 @@
 """Releases are whole, immutable and made once, whatever interrupts or races their publisher."""
 
 import hashlib
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import count
 
@@ -14,6 +15,7 @@ from fleetsift.releases import curated
 from fleetsift.releases.data_files import decode_episodes
 from fleetsift_common import packs
 from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.releases import SEALED
 from fleetsift_common.settings import Settings
 from fleetsift_curator.cohort_view import members
 from fleetsift_curator.policy_source import PolicySource
@@ -85,10 +87,11 @@ def test_a_reader_sees_a_whole_release_or_none_wherever_the_publisher_fails(tmp_
             except Unavailable:
                 del backends.store.put
             seen = [released(backends.store, COHORT, each.number) for each in curated.releases(backends.store, COHORT)]
+            was_sealed = backends.releases.latest(COHORT).state == SEALED
             store(backends, [reach(0, id="later", operator="another")])
             publisher(backends).publish(COHORT)
             first = released(backends.store, COHORT, 1)
-            assert "later" not in first
+            assert ("later" in first) != was_sealed
             assert all(each.keys() == first.keys() for each in seen)
     assert allowed == 5  # a data file, the split positions, the manifest, release.json and latest.json
 
@@ -97,10 +100,11 @@ def test_a_publisher_that_stalls_can_only_write_the_same_bytes(backends):
     store(backends, map(reach, range(12)))
     stalled, put = publisher(backends), backends.store.put
     written = {}
+    backends.database.lock = nullcontext  # as if its connection were lost
 
     def overtaken(key, data):
         del backends.store.put
-        publisher(backends).finish(backends.releases.latest(COHORT).info)
+        assert publisher(backends).publish(COHORT).created
         written.update(contents(backends))
         put(key, data)
 

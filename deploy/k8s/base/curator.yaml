@@ -25,7 +25,8 @@ spec:
             - name: FLEETSIFT_POLICY
               value: /etc/fleetsift/policy/policy.toml
           resources:
-            requests: {cpu: 200m, memory: 768Mi}
+            # /tmp holds the scores of large cohorts, at about 2 KB an episode.
+            requests: {cpu: 200m, memory: 768Mi, ephemeral-storage: 4Gi}
             limits: {memory: 4Gi}
           volumeMounts:
             - name: policy

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,7 +20,8 @@ from fleetsift.selection.overrides import Override
 from fleetsift.selection.policy import Policy
 from fleetsift.selection.select import Selection, select_cohort
 from fleetsift.selection.shake import Baselines
-from fleetsift.util.groups import Mask
+from fleetsift.util.groups import Ints, Mask
+from fleetsift_curator.score_cache import subset
 
 _MIXED = (
     "its episodes were scored under different methods or robot profiles. The gateway scores them again by itself; "
@@ -77,28 +77,33 @@ class View:
         return self.batched or pa.concat_tables([selection.table for selection in self.selections])
 
     @cached_property
+    def unworded(self) -> pa.Table:
+        """`table`, perhaps without the details and the flags. It is all that a release needs."""
+        return self.batched or pa.concat_tables([selection.unworded_table for selection in self.selections])
+
+    @cached_property
     def waiting(self) -> Mask:
         """By row, whether some analyser has not seen the episode yet. Its verdict then rests on the other analysers."""
         return np.asarray(np.any([np.asarray(pc.equal(versions, "")) for versions in self._versions()], axis=0))
 
     @cached_property
+    def released(self) -> Ints:
+        """The rows that a release holds: the accepted episodes that are fully analysed, in the order of their ids."""
+        wanted = np.asarray(pc.equal(self.unworded["verdict"], "accepted")) & ~self.waiting
+        ids = self.unworded["episode_id"].filter(wanted).combine_chunks()
+        return np.flatnonzero(wanted).take(np.asarray(pc.sort_indices(ids), np.intp))
+
+    @cached_property
     def summary(self) -> Summary:
-        tally = Tally.of(self.table)
-        ready = self.table.select(["verdict", "reason"]).filter(~self.waiting) if self.waiting.any() else None
+        verdicts = self.unworded.select(["verdict", "reason"])
+        tally = Tally.of(verdicts)
+        releasable = Tally.of(verdicts.filter(~self.waiting)) if self.waiting.any() else tally
         mixed = any(len({*versions.unique().to_pylist()} - {""}) > 1 for versions in self._versions())
-        ids = labelled_ids(self.table).filter(self._released())
-        return Summary(tally, members(ids), _MIXED if mixed else "", tally if ready is None else Tally.of(ready))
-
-    def accepted(self, names: Sequence[str]) -> pa.Table:
-        """What a release holds: the accepted episodes that are fully analysed, in the order of their ids."""
-        rows = pa.array(np.flatnonzero(self._released()))
-        return self.table.select(names).take(rows.take(pc.sort_indices(self.table["episode_id"].take(rows))))
-
-    def _released(self) -> Mask:
-        return np.asarray(np.asarray(pc.equal(self.table["verdict"], "accepted")) & ~self.waiting)
+        ids = labelled_ids(columns.take(self.unworded.select(["episode_id", EDITED]), self.released))
+        return Summary(tally, members(ids), _MIXED if mixed else "", releasable)
 
     def _versions(self) -> list[pa.ChunkedArray]:
-        return [self.table[version_column(analyser.name)] for analyser in analysers()]
+        return [self.unworded[version_column(analyser.name)] for analyser in analysers()]
 
 
 def labelled_ids(table: pa.Table) -> pa.ChunkedArray:
@@ -116,4 +121,5 @@ def _by_version(scores: pa.Table) -> list[pa.Table]:
     versions = sorted(scores["score_version"].unique().to_pylist())
     if len(versions) == 1:
         return [scores]
-    return sorted((scores.filter(pc.equal(scores["score_version"], each)) for each in versions), key=len, reverse=True)
+    parts = (subset(scores, columns.mask(pc.equal(scores["score_version"], each))) for each in versions)
+    return sorted(parts, key=len, reverse=True)

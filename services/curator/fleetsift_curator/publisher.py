@@ -6,20 +6,15 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fleetsift.analysers import registry
 from fleetsift.errors import Missing, Unavailable
-from fleetsift.labels.corrections import EDITED
-from fleetsift.model import columns
 from fleetsift.model.cohort import Cohort
 from fleetsift.model.scores import Scorer
 from fleetsift.releases import curated
-from fleetsift.releases.coverage import PLACES
 from fleetsift.releases.curated import Damaged, ReleaseInfo
-from fleetsift.releases.splits import POSITION, positions_of
+from fleetsift.releases.splits import POSITION
 from fleetsift.selection.policy import Policy
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common import metrics
@@ -28,22 +23,11 @@ from fleetsift_common.catalog.releases import PLANNED, PUBLISHED, SEALED, WITHDR
 from fleetsift_common.telemetry import log
 from fleetsift_curator.catch_up import CatchUp
 from fleetsift_curator.cohort_view import Summary, View
-from fleetsift_curator.materialise import materialise
+from fleetsift_curator.manifest import Manifest
 from fleetsift_curator.verdict_cache import VerdictCache
 
 LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _AWAITED = "episodes of its latest release are being analysed again; in a cluster, videos need `fleetsift serve video`"
-_UNIQUE = ("episode_id", "fingerprint")
-_MANIFEST_COLUMNS = (
-    *("episode_id", "source", "task", "robot", "operator", "robot_id", "started_at", "variant", "success"),
-    *registry.metrics(),
-    *("effort_source", "basis", "active_start_s", "active_end_s", "verdict", "reason", "consistent", "standing"),
-    *("episode_tags", EDITED, "fingerprint"),
-    # A training set's cap spreads its episodes over these.
-    *(name for name in PLACES if name in registry.features()),
-    # `pull` uses these to leave out stale rows, and to cut pauses without decoding video.
-    *(name for name in ("stale_first_rows", "stale_last_rows", "scene_still") if name in registry.features()),
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -177,7 +161,8 @@ class Publisher:
             latest = self._releases.latest(cohort)
             if latest and latest.state != PUBLISHED:
                 self._check_epoch(epoch)
-                self.finish(latest.info)
+                self._resume(latest.info)
+                unless_since = None if latest.state == PLANNED else unless_since
                 continue
             too_soon = latest and unless_since and current_since(latest) > unless_since
             if too_soon or not (tasks := self._verdicts.tasks_of(cohort)):
@@ -185,24 +170,23 @@ class Publisher:
             view = self._verdicts.view(cohort, tasks)
             if (held := self._verdicts.policy.fault or view.summary.held) or not is_out_of_date(latest, view.summary):
                 return held
-            if latest and self._would_shrink(view, latest.info):
+            if (manifest := self._next_manifest(view, latest)) is None:
                 return _AWAITED
-            planned = view.accepted(_MANIFEST_COLUMNS)
-            info = self._describe(view, planned["episode_id"], latest.info if latest else None)
+            info = self._describe(view, manifest, latest.info.number + 1 if latest else 1)
             self._check_epoch(epoch)
-            if self._releases.plan(info, view.summary.members, _encode(planned)):
-                if not self._carry_out(info, planned):
-                    self.finish(info)
+            if self._releases.plan(info, view.summary.members):
+                self._carry_out(info, manifest)
                 return ""
 
-    def _would_shrink(self, view: View, latest: ReleaseInfo) -> bool:
-        """Whether a release would lack episodes of the latest only because they wait for a new analyser."""
+    def _next_manifest(self, view: View, latest: Release | None) -> Manifest | None:
+        """None if it would lack episodes of the latest release only because they wait for a new analyser."""
+        previous = self._read_manifest(latest.info if latest else None, ["episode_id", POSITION])
+        waiting = view.unworded["episode_id"].filter(view.waiting)
+        if len(waiting) and pc.any(pc.is_in(previous["episode_id"], waiting)).as_py():
+            self._awaited.add(view.cohort)
+            return None
         self._awaited.discard(view.cohort)
-        if view.summary.waiting:
-            had = self._read_manifest(latest, ["episode_id"])[0].combine_chunks()
-            if pc.any(pc.is_in(view.table["episode_id"].filter(view.waiting), had)).as_py():
-                self._awaited.add(view.cohort)
-        return view.cohort in self._awaited
+        return Manifest(self._backends, view, previous)
 
     def _check_epoch(self, epoch: str) -> None:
         if self._backends.database.epoch() != epoch:
@@ -212,21 +196,18 @@ class Publisher:
         self.catch_up.repeat()
         return Unavailable("catalog", f"it lacks release {number} of {cohort}, and must first catch up with the bucket")
 
-    def _describe(self, view: View, ids: pa.ChunkedArray, previous: ReleaseInfo | None) -> ReleaseInfo:
-        summary = view.summary
-        had = self._read_manifest(previous, ["episode_id"])[0].combine_chunks()
-        stayed = pc.sum(pc.is_in(ids, had)).as_py() or 0
-        counts = summary.releasable.totals()
+    def _describe(self, view: View, manifest: Manifest, number: int) -> ReleaseInfo:
+        tally = view.summary.releasable
         info = ReleaseInfo(
             task=view.cohort.task,
             robot=view.cohort.robot,
-            number=previous.number + 1 if previous else 1,
+            number=number,
             created_at=datetime.now(UTC).isoformat(timespec="milliseconds"),
             policy=view.policy.describe(view.cohort.task),
-            score_version=view.table["score_version"][0].as_py(),
+            score_version=view.unworded["score_version"][0].as_py(),
             fleetsift_version=version("fleetsift"),
-            counts=counts | {"added": len(ids) - stayed, "removed": len(had) - stayed},
-            reasons=summary.releasable.by_reason(),
+            counts=tally.totals() | {"added": manifest.added, "removed": manifest.removed},
+            reasons=tally.by_reason(),
         )
         if (newest := next(curated.releases(self._store, view.cohort), None)) and newest.number >= info.number:
             raise self._behind(view.cohort, newest.number)
@@ -242,53 +223,25 @@ class Publisher:
                 return curated.read_manifest(self._store, release, names)
         return pa.schema([(name, pa.string()) for name in names]).empty_table()
 
-    def finish(self, info: ReleaseInfo) -> None:
-        """Take a release that is in the catalog through its remaining steps."""
+    def _resume(self, info: ReleaseInfo) -> None:
+        """Finish an interrupted release if it was sealed. Else give it up, so that it is planned again."""
         state, document, manifest = self._releases.content(info)
         if state == SEALED:
             self._write(ReleaseInfo.decode(document), document, manifest)
-        elif state == PLANNED and not self._carry_out(ReleaseInfo.decode(document), curated.decode_parquet(manifest)):
-            self.finish(info)
+        elif state == PLANNED:
+            self._releases.abandon(info)
 
-    def _carry_out(self, info: ReleaseInfo, planned: pa.Table) -> bool:
-        """Write a planned release's data, and seal it.
-
-        False if another publisher sealed it first: then its bytes count, not ours.
-        """
+    def _carry_out(self, info: ReleaseInfo, manifest: Manifest) -> None:
+        """Write a planned release's data, seal it and publish it, unless another publisher has given up the plan."""
         try:
-            manifest = _encode(self._with_positions(info.cohort, self._place(info.cohort, planned)))
+            data = manifest.write()
         except Unavailable:
             raise
         except FleetsiftError:
             self._releases.abandon(info)  # so that dropping the episode to blame mends it
             raise
-        if sealed := self._releases.seal(info, manifest):
-            self._write(sealed, sealed.encode(), manifest)
-        return sealed is not None
-
-    def _place(self, cohort: Cohort, planned: pa.Table) -> pa.Table:
-        """Write the data of the episodes that have none yet, and add to the manifest where each one lies."""
-        ids = planned["episode_id"]
-        known = pc.is_in(ids, self._releases.placements(cohort)["episode_id"])
-        materialise(self._backends, cohort, ids.filter(pc.invert(known)).to_pylist())
-        pa.default_memory_pool().release_unused()
-        placed = self._releases.placements(cohort)
-        rows = pc.index_in(ids, placed["episode_id"])
-        for name in ("data_file", "media"):
-            planned = planned.append_column(name, placed[name].take(rows))
-        return planned
-
-    def _with_positions(self, cohort: Cohort, planned: pa.Table) -> pa.Table:
-        """Add each episode's position in a split: that in the release before, or that of its samples, or a new one."""
-        had = self._read_manifest(self._published(cohort), ["episode_id", POSITION])
-        rows = pc.index_in(planned["episode_id"], had["episode_id"].combine_chunks())
-        positions = np.asarray(positions_of(had).take(rows), np.float64).copy()
-        samples = columns.text(planned, "fingerprint")
-        # Those of a release by version 0.1 are not in the journal yet.
-        asked = np.isnan(positions) | (POSITION not in had.column_names)
-        keys = pc.if_else(pc.equal(samples, ""), planned["episode_id"], samples).filter(asked).to_pylist()
-        positions[asked] = self._backends.splits.assign(keys, positions[asked], others=positions[~asked])
-        return planned.append_column(POSITION, pa.array(positions))
+        if sealed := self._releases.seal(info, data):
+            self._write(sealed, sealed.encode(), data)
 
     def _write(self, info: ReleaseInfo, document: bytes, manifest: bytes) -> None:
         cohort = info.cohort
@@ -300,9 +253,3 @@ class Publisher:
         if self._releases.mark_published(info):
             metrics.RELEASES.inc()
             log.info("released", extra={"cohort": str(cohort), "release": info.number, **info.counts})
-
-
-def _encode(manifest: pa.Table) -> bytes:
-    """Only labels repeat enough to be worth a dictionary."""
-    labels = [each.name for each in manifest.schema if each.type == pa.string() and each.name not in _UNIQUE]
-    return curated.encode_parquet(manifest, compression="zstd", use_dictionary=labels)

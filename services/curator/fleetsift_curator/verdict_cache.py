@@ -18,6 +18,7 @@ import fleetsift
 from fleetsift.analysers.registry import analysers
 from fleetsift.errors import Missing, Unavailable
 from fleetsift.model.cohort import Cohort
+from fleetsift.model.columns import PIECE_ROWS
 from fleetsift.model.verdicts import VERDICT_SCHEMA
 from fleetsift.selection.policy import Policy
 from fleetsift.selection.shake import Baseline
@@ -37,6 +38,8 @@ __all__ = ["Summary", "VerdictCache", "View", "members"]
 
 _CACHED_EPISODES = 1_000_000
 """Past this many, the cohorts that were used longest ago are dropped from memory."""
+_ON_DISK_WEIGHT = 0.3
+"""What an episode counts as if its scores are on disk, and only its verdict is in memory."""
 _COHORT_OVERHEAD = 200
 """The memory that even the smallest cohort's tables take, counted in episodes."""
 _COHORTS_AHEAD = 500
@@ -279,7 +282,7 @@ class VerdictCache:
             tasks = self._tasks(cohort)  # the caller's list is older than what another has loaded
         if cached.derived:
             cached.derived.view = None  # a million verdicts take hundreds of megabytes
-        _give_back_memory(cached.scores)
+        cached.scores.give_back_memory()
         while not cached.scores.load(tasks):
             tasks = self._tasks(cohort)
         started, scores, baselines = time.monotonic(), cached.scores.table, cache(self._baselines.of)
@@ -288,16 +291,17 @@ class VerdictCache:
         uses_baseline = any(len(selection.ranking.against_baseline) for selection in view.selections)
         baseline = baselines(cohort.robot) if uses_baseline else None
         cached.keep(_Derived(_Basis.of(tasks, policy), baseline, view.summary, view))
-        _give_back_memory(cached.scores)
+        cached.scores.give_back_memory()
         took_s, large = time.monotonic() - started, len(scores) > _LARGE_EPISODES
         cached.recent_until = started + took_s / _BUSY_SHARE if large and took_s > _QUICK_S else 0.0
         return view
 
     def _note_use(self, cohort: Cohort, episodes: int) -> None:
         """Count a cohort as just used, and drop the least recently used ones while too much is in memory."""
+        weight = _COHORT_OVERHEAD + episodes - int((1 - _ON_DISK_WEIGHT) * max(episodes - PIECE_ROWS, 0))
         with self._sizes_lock:
-            self._total_size += episodes + _COHORT_OVERHEAD - self._sizes.pop(cohort, 0)
-            self._sizes[cohort] = episodes + _COHORT_OVERHEAD
+            self._total_size += weight - self._sizes.pop(cohort, 0)
+            self._sizes[cohort] = weight
             while self._total_size > _CACHED_EPISODES and len(self._sizes) > 1:
                 oldest, size = self._sizes.popitem(last=False)
                 self._total_size -= size
@@ -312,12 +316,6 @@ def _cohort(tasks: Sequence[TaskRow], policy: Policy) -> Cohort:
     """The wording that came first names the cohort, so that a later one does not move its releases."""
     first = min(tasks, key=lambda task: (task.created_at, task.task))
     return Cohort(policy.group(first.task), first.robot)
-
-
-def _give_back_memory(scores: ScoreCache) -> None:
-    """Return free memory to the system. What a large selection frees is too scattered for the next one to use."""
-    if len(scores.table) > _LARGE_EPISODES:
-        pa.default_memory_pool().release_unused()
 
 
 @cache

@@ -1,34 +1,47 @@
 """A score table's columns in one form each, whatever file or database they came from. A missing one is unknown."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fleetsift.model.mapped import release_pages
 from fleetsift.model.scores import EPISODE_SCHEMA, UNNAMED
-from fleetsift.util.groups import Floats, Ints, Mask, combine
+from fleetsift.util.groups import Floats, Ints, Mask, combine, members
 from fleetsift_client.errors import FleetsiftError
 
 _NAMES = ("task", "robot", "robot_id", "operator", "variant", "source")
+PIECE_ROWS = 20_000
+"""Large tables are held and worked on in pieces of about this size."""
+_MOST_BYTES_MAPPED = 32 << 20
 
 
 def typed(table: pa.Table, name: str, kind: pa.DataType | None = None) -> pa.ChunkedArray:
     """The column with the given type. Without one, a label gets its usual type and any other column keeps its own."""
     if kind is None and name not in EPISODE_SCHEMA.names:
-        return table[name] if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
+        return _column(table, name) if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
     kind = kind or EPISODE_SCHEMA.field(name).type
     if name not in table.column_names or table[name].null_count == len(table):
         return pa.chunked_array([pa.nulls(len(table), kind)])
     try:
-        return table[name].cast(kind, safe=False)
+        return _column(table, name).cast(kind, safe=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise FleetsiftError(f"column {name}: {error}") from error
 
 
+def _column(table: pa.Table, key: str | int) -> pa.ChunkedArray:
+    """Columns are read one after another, so those of a table on disk that were read before need not stay mapped."""
+    if len(table) >= PIECE_ROWS:
+        release_pages()
+    return table.column(key)
+
+
 def text(table: pa.Table, name: str) -> pa.ChunkedArray:
     """A column as text. Names lose the spaces around them, as they do in a CSV file."""
-    texts = typed(table, name, pa.string()).fill_null("")
+    texts = typed(table, name, pa.string())
+    texts = texts.fill_null("") if texts.null_count else texts
     return pc.utf8_trim_whitespace(texts) if name in _NAMES else texts
 
 
@@ -64,12 +77,48 @@ def encode(texts: Any) -> tuple[Ints, pa.Array]:
     return np.argsort(order)[np.asarray(encoded.indices)], encoded.dictionary.take(order)
 
 
+class Picker:
+    """Takes the same rows from many columns. Arrow's own take first copies a column whole, to join its pieces."""
+
+    def __init__(self, rows: Ints) -> None:
+        self.rows = np.asarray(rows, np.intp)
+        self._plans: dict[tuple[int, ...], list[tuple[int, pa.Array, Ints]]] = {}
+        """By the lengths of a column's pieces: each piece's number, its wanted rows, and their positions in `rows`."""
+
+    def take(self, column: pa.ChunkedArray) -> pa.Array:
+        if column.num_chunks == 1:
+            return column.chunk(0).take(self.rows)
+        pieces, place, start = [column.slice(0, 0).combine_chunks()], np.empty_like(self.rows), 0
+        for values, positions in self.pieces(column):
+            place[positions] = np.arange(start, start := start + len(positions))
+            pieces.append(values)
+        return pa.concat_arrays(pieces).take(place)
+
+    def pieces(self, column: pa.ChunkedArray) -> Iterator[tuple[pa.Array, Ints]]:
+        """The wanted values of each of the column's pieces, with their positions in `rows`."""
+        chunks, mapped = column.chunks, 0
+        for number, rows, positions in self._plan(tuple(map(len, chunks))):
+            yield chunks[number].take(rows), positions
+            if (mapped := mapped + chunks[number].get_total_buffer_size()) > _MOST_BYTES_MAPPED:
+                release_pages()
+                mapped = 0
+
+    def _plan(self, lengths: tuple[int, ...]) -> list[tuple[int, pa.Array, Ints]]:
+        if lengths not in self._plans:
+            starts = np.cumsum((0, *lengths))
+            piece = np.searchsorted(starts, self.rows, side="right") - 1
+            self._plans[lengths] = [
+                (piece[at[0]], pa.array(self.rows[at] - starts[piece[at[0]]], pa.int32()), at)
+                for at in members(piece, np.ones(len(piece), bool))
+            ]
+        return self._plans[lengths]
+
+
 def take(table: pa.Table, rows: Ints) -> pa.Table:
-    """Take a few rows of a large table. Arrow's own take first copies each text column whole, to join its pieces."""
-    distinct, order = np.unique(rows, return_inverse=True)
-    wanted = np.zeros(len(table), bool)
-    wanted[distinct] = True
-    return table.filter(wanted).take(order)
+    """Some rows of a table, without copying the others."""
+    picker = Picker(rows)
+    taken = [picker.take(_column(table, number)) for number in range(table.num_columns)]
+    return pa.table(taken, schema=table.schema)
 
 
 def operators(table: pa.Table) -> dict[str, pa.ChunkedArray]:

@@ -189,8 +189,17 @@ def verified(data: bytes, sha256: str, name: str) -> bytes:
 
 
 def encode_parquet(table: pa.Table, **options: Any) -> bytes:
-    sink = io.BytesIO()
-    pq.write_table(table.replace_schema_metadata({"fleetsift_format": str(FORMAT)}), sink, **options)
+    return encode_row_groups(iter([table]), **options)
+
+
+def encode_row_groups(tables: Iterator[pa.Table], **options: Any) -> bytes:
+    """One Parquet file from one or more tables with the same columns. Only one at a time need be in memory."""
+    sink, first = io.BytesIO(), next(tables)
+    with pq.ParquetWriter(sink, first.schema.with_metadata({"fleetsift_format": str(FORMAT)}), **options) as writer:
+        writer.write_table(first)
+        del first
+        for table in tables:
+            writer.write_table(table)
     return sink.getvalue()
 
 

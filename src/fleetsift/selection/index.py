@@ -1,7 +1,9 @@
 """The score index: a score table as arrays in start order, so that the table's own order cannot matter."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,8 @@ from fleetsift_client.errors import FleetsiftError
 
 HUMAN, POLICY, INTERVENTION = range(len(KINDS))
 _NAMES_AT_ONCE = 50_000
+_FEWEST_IN_PIECE = 2000
+"""A table in smaller pieces than this is slow to read, so they are joined first."""
 
 
 def start_order(table: pa.Table) -> Ints:
@@ -110,8 +114,6 @@ class ScoreIndex:
     operator: Ints
     """Episodes with no operator count as one per robot id."""
     variant: Ints
-    joined: dict[str, pa.Array] | None = None
-    """Columns already joined into one piece, shared by the parts that `split` gives."""
 
     def __len__(self) -> int:
         return len(self.row)
@@ -119,28 +121,27 @@ class ScoreIndex:
     def __getitem__(self, which: Ints | Mask) -> "ScoreIndex":
         arrays = (self.row, self.cohort, self.comparison, self.operator, self.variant)
         row, cohort, comparison, operator, variant = (array[which] for array in arrays)
-        return ScoreIndex(self.table, row, cohort, comparison, operator, variant, self.joined)
+        return ScoreIndex(self.table, row, cohort, comparison, operator, variant)
 
     def split(self, by: Ints, fewest: int = 1) -> Iterator["ScoreIndex"]:
         """Each group of `by` that has at least `fewest` episodes, for work that cannot be done on all at once."""
-        shared = replace(self, joined={})
-        return (shared[members] for members in groups.members(by, groups.count(by) >= fewest))
+        return (self[members] for members in groups.members(by, groups.count(by) >= fewest))
+
+    @cached_property
+    def _picker(self) -> columns.Picker:
+        return columns.Picker(self.row)
 
     def column(self, name: str) -> pa.Array:
         """Any column, as Arrow values. All null if the table lacks it."""
-        if self.joined is None:
-            return columns.take(pa.table({name: typed(self.table, name)}), self.row)[name].combine_chunks()
-        if name not in self.joined:
-            self.joined[name] = typed(self.table, name).combine_chunks()
-        return self.joined[name].take(self.row)
+        return self._picker.take(typed(self.table, name))
 
     def numbers(self, name: str) -> Floats:
         """NaN where nothing was measured."""
         if name not in self.table.column_names:
             return np.full(len(self), np.nan)
-        if self.joined is None:
+        if self._is_most_of_table:
             return columns.numbers(self.table, name)[self.row]
-        return np.asarray(self.column(name).cast(pa.float64(), safe=False), dtype=np.float64)
+        return columns.numbers(pa.table({name: self.column(name)}), name)
 
     def moving(self, name: str) -> Floats:
         """A metric with the episode's pauses left out, where the table has that."""
@@ -149,25 +150,36 @@ class ScoreIndex:
         values = self.numbers(f"moving_{name}")
         return np.where(missing, self.numbers(name), values) if (missing := np.isnan(values)).any() else values
 
-    def vectors(self, name: str) -> Floats:
+    def vectors(self, name: str, dtype: Any = np.float64, order: Literal["C", "F"] = "C") -> Floats:
         """A column of lists of numbers, as (episodes, longest list). Shorter and missing ones are padded with NaN."""
+        result = np.empty((len(self), 0), dtype)
         if name not in self.table.column_names or self.table[name].null_count == len(self.table):
-            return np.empty((len(self), 0))
-        lists = typed(self.table, name).take(self.row) if self.joined is None else self.column(name)
-        lengths = np.asarray(pc.list_value_length(lists).fill_null(0))
-        if len(self) and lengths.min() == lengths.max():
-            return np.array(pc.list_flatten(lists), np.float64).reshape(len(self), lengths[0])
-        result = np.full((len(self), lengths.max(initial=0)), np.nan)
-        result[np.arange(result.shape[1]) < lengths[:, None]] = np.asarray(pc.list_flatten(lists), np.float64)
+            return result
+        for lists, positions in self._picker.pieces(typed(self.table, name)):
+            if (wider := (values := _padded(lists)).shape[1]) > result.shape[1]:
+                result, narrower = np.full((len(self), wider), np.nan, dtype, order), result
+                result[:, : narrower.shape[1]] = narrower
+            result[positions, :wider] = values
         return result
 
     def text(self, name: str) -> pa.Array:
         return columns.text(pa.table({name: self.column(name)}), name).combine_chunks()
 
+    def codes(self, name: str) -> Ints:
+        """A group for each distinct text of a column, numbered in the texts' order."""
+        if self._is_most_of_table:
+            return groups.renumber(columns.encode(text(self.table, name))[0][self.row])
+        return columns.encode(self.text(name))[0]
+
     def equals(self, name: str, value: str) -> Mask:
-        if self.joined is not None:
-            return columns.mask(pc.equal(self.text(name), value))
-        return columns.mask(pc.equal(text(self.table, name), value))[self.row]
+        if self._is_most_of_table:
+            return columns.mask(pc.equal(text(self.table, name), value))[self.row]
+        return columns.mask(pc.equal(self.text(name), value))
+
+    @property
+    def _is_most_of_table(self) -> bool:
+        """If so, it is quicker to work on a whole column and pick from the result, than to pick first."""
+        return 4 * len(self) >= len(self.table)
 
     def in_joint_space(self) -> Mask:
         return (self.comparison & 1).astype(bool)
@@ -183,7 +195,7 @@ class ScoreIndex:
 
     def id_rank(self, at: Ints) -> Ints:
         """Numbers that sort as the ids of the episodes at these positions do."""
-        return text_rank(text(self.table, "episode_id").take(self.row[at]))
+        return text_rank(self[at].text("episode_id"))
 
     def peers(self, metric: str) -> Ints:
         """The groups within which a metric can be compared. Estimated effort lacks friction and the load."""
@@ -192,8 +204,19 @@ class ScoreIndex:
         return self.comparison
 
 
+def _padded(lists: pa.Array) -> Floats:
+    lengths, values = np.asarray(pc.list_value_length(lists).fill_null(0)), np.asarray(lists.flatten(), np.float64)
+    if lengths.min() == lengths.max():
+        return values.reshape(len(lists), lengths[0])
+    padded = np.full((len(lists), lengths.max()), np.nan)
+    padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
+    return padded
+
+
 def make_index(table: pa.Table, tasks: pa.Array) -> ScoreIndex:
     """`tasks` has each row's task after the policy's grouping."""
+    if table.num_columns and table.column(0).num_chunks > 2 + len(table) // _FEWEST_IN_PIECE:
+        table = table.combine_chunks()
     robots = columns.named(table, "robot")
     cohort = groups.combine(columns.encode(tasks)[0], columns.encode(robots)[0])
     _check_versions(table, cohort, tasks, robots)

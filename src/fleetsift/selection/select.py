@@ -57,11 +57,7 @@ class Verdicts:
     def columns(self) -> dict[str, pa.Array]:
         verdicts = pa.array([finding.verdict for finding in self._findings], pa.string())
         reasons = pa.array([finding.reason for finding in self._findings], pa.string())
-        return {
-            "verdict": verdicts.take(self._deciding),
-            "reason": reasons.take(self._deciding),
-            "detail": self._details(),
-        }
+        return {"verdict": verdicts.take(self._deciding), "reason": reasons.take(self._deciding)}
 
     def _add(self, findings: list[Finding]) -> None:
         for finding in findings:
@@ -71,7 +67,7 @@ class Verdicts:
 
     def _override(self, rows: Ints, overrides: list[Override]) -> None:
         before = [self._findings[index] for index in self._deciding[rows]]
-        problems = columns.typed(self._table, "problems", PROBLEMS).take(rows).to_pylist()
+        problems = columns.Picker(rows).take(columns.typed(self._table, "problems", PROBLEMS)).to_pylist()
         keep = np.array([override.decision == "keep" for override in overrides])
         invalid = np.array([finding.verdict == "invalid" for finding in before])
         keepable = ~invalid | np.array(list(map(can_keep, (finding.reason for finding in before), problems)))
@@ -85,7 +81,7 @@ class Verdicts:
             ]
         )
 
-    def _details(self) -> pa.ChunkedArray:
+    def details(self) -> pa.ChunkedArray:
         """In pieces, since writing sentences takes several times their memory."""
         position = np.zeros(len(self._table), np.intp)
         for finding in self._findings:
@@ -138,9 +134,19 @@ class Selection:
     @cached_property
     def table(self) -> pa.Table:
         """The rows as they were given, with the columns of VERDICT_SCHEMA."""
-        added = self._verdicts.columns() | ranking_columns(self.ranking)
-        added |= {"cohort_task": self.tasks, **flag_columns(self.ranking.flags, len(self.tasks))}
+        added = (
+            self._unworded | {"detail": self._verdicts.details()} | flag_columns(self.ranking.flags, len(self.tasks))
+        )
         return columns.with_columns(self.ranking.index.table, {name: added[name] for name in VERDICT_SCHEMA.names})
+
+    @property
+    def unworded_table(self) -> pa.Table:
+        """`table` without the details and the flags, which are slow to write and large."""
+        return columns.with_columns(self.ranking.index.table, self._unworded)
+
+    @cached_property
+    def _unworded(self) -> dict[str, pa.Array]:
+        return self._verdicts.columns() | ranking_columns(self.ranking) | {"cohort_task": self.tasks}
 
     @cached_property
     def accepted(self) -> Mask:

@@ -58,9 +58,14 @@ class Database:
             yield connection
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """A transaction, committed at the end."""
+    def writing(self, large: bool = False) -> Iterator[sa.Connection]:
+        """A transaction, committed at the end.
+
+        After a `large` one the connection is closed, since PostgreSQL's client never shrinks its buffers.
+        """
         with self.reading() as connection, connection.begin():
+            if large:
+                connection.detach()
             if self._file:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             else:

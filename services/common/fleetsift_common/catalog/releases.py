@@ -1,8 +1,8 @@
 """Releases in the catalog, which decides every race between publishers.
 
-A release is `planned` once its number and episodes are fixed. It is `sealed` once the bytes of its manifest and
-release.json are fixed, and `published` once those files are in the bucket. Each step is taken once, by whoever comes
-first.
+A release is `planned` once its number is taken. It is `sealed` once the bytes of its manifest and release.json are
+fixed, and `published` once those files are in the bucket. Each step is taken once, by whoever comes first. Anyone can
+publish a sealed release. One that is only planned is given up and planned again, since no reader has seen it.
 """
 
 import hashlib
@@ -23,7 +23,10 @@ from fleetsift_common.catalog.schema import placements, releases, retired_cohort
 PLANNED, SEALED, PUBLISHED = "planned", "sealed", "published"
 WITHDRAWN = ""
 """The `members` of a withdrawn release. It matches no accepted set, so the release is superseded."""
-_PLACEMENTS = pa.schema([("episode_id", pa.string()), ("data_file", pa.string()), ("media", pa.list_(pa.string()))])
+_PLACEMENTS = pa.schema(
+    {"episode_id": pa.string(), "data_file": pa.dictionary(pa.int32(), pa.string()), "media": pa.list_(pa.string())}
+)
+_LARGE_BYTES = 8 << 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,28 +88,29 @@ class Releases:
     def unfinished(self) -> list[Release]:
         return self._read(releases.c.state != PUBLISHED)
 
-    def plan(self, info: ReleaseInfo, members: str, manifest: bytes) -> bool:
+    def plan(self, info: ReleaseInfo, members: str) -> bool:
         """Record a release as planned. False if another publisher has taken its number."""
         row = {"cohort": info.cohort.prefix, "number": info.number, "state": PLANNED, "members_sha256": members}
-        statement = self._database.insert(releases).values(
-            **row, created_at=info.created_at, info=info.encode(), manifest=manifest
-        )
+        statement = self._database.insert(releases).values(**row, created_at=info.created_at, info=info.encode())
         with self._database.writing() as connection:
             return connection.scalar(statement.on_conflict_do_nothing().returning(releases.c.number)) is not None
 
     def seal(self, planned: ReleaseInfo, manifest: bytes) -> ReleaseInfo | None:
-        """Record a planned release's final bytes. None if another publisher already has."""
+        """Record a planned release's final bytes. None if the plan has been sealed or given up since."""
         info = replace(planned, manifest_sha256=hashlib.sha256(manifest).hexdigest())
-        return info if self._step(planned, PLANNED, state=SEALED, info=info.encode(), manifest=manifest) else None
+        with self._database.writing(large=len(manifest) > _LARGE_BYTES) as connection:
+            sealed = _step(connection, planned, PLANNED, state=SEALED, info=info.encode(), manifest=manifest)
+        return info if sealed else None
 
     def abandon(self, planned: ReleaseInfo) -> None:
-        """Give up a plan that cannot be carried out. No reader has seen it, so its number is used again."""
+        """Give up a plan. No reader has seen it, so its number is used again."""
         with self._database.writing() as connection:
             connection.execute(sa.delete(releases).where(*_exactly(planned, PLANNED)))
 
     def mark_published(self, info: ReleaseInfo) -> bool:
         """Record a release as published. False if another publisher already has."""
-        return self._step(info, SEALED, state=PUBLISHED, manifest=None)
+        with self._database.writing() as connection:
+            return _step(connection, info, SEALED, state=PUBLISHED, manifest=None)
 
     def content(self, info: ReleaseInfo) -> tuple[str, bytes, bytes]:
         """The state, release.json and manifest of a release's number, as they are now. No manifest once published."""
@@ -148,31 +152,32 @@ class Releases:
         with self._database.writing() as connection:
             connection.execute(self._database.insert(placements).on_conflict_do_nothing(), rows)
 
-    def placements(self, cohort: Cohort) -> pa.Table:
-        """Where each released episode lies: a table of `episode_id`, `data_file` and a list of `media`."""
+    def placements(self, cohort: Cohort, ids: Sequence[str] | None = None) -> pa.Table:
+        """Where these episodes lie, or all that were ever released: `episode_id`, `data_file` and a list of `media`."""
         # A row for each file, which Arrow splits: a row for each episode costs ten times as much.
         entries = sa.func.aggregate_strings(placements.c.episode_id + " " + placements.c.media, ",")
         query = sa.select(placements.c.data_file, entries).where(placements.c.cohort == cohort.prefix)
+        query = query.group_by(placements.c.data_file)
         with self._database.reading() as connection:
-            rows = connection.execute(query.group_by(placements.c.data_file)).all()
+            if ids is None:
+                rows = list(connection.execute(query))
+            else:
+                rows = execute_in(connection, query, placements.c.episode_id, ids)
         files, joined = (pa.array([row[column] for row in rows], pa.large_string()) for column in (0, 1))
         by_file = pc.split_pattern(joined, ",")
         words = pc.ascii_split_whitespace(pc.ascii_rtrim_whitespace(by_file.flatten()))
-        return pa.table(
-            [pc.list_element(words, 0), files.take(pc.list_parent_indices(by_file)), pc.list_slice(words, 1)],
-            schema=_PLACEMENTS,
-        )
-
-    def _step(self, release: ReleaseInfo, expected: str, /, **values: object) -> bool:
-        statement = sa.update(releases).where(*_exactly(release, expected)).values(**values)
-        with self._database.writing() as connection:
-            return connection.execute(statement).rowcount == 1
+        data_files = pa.DictionaryArray.from_arrays(pc.list_parent_indices(by_file), files)
+        return pa.table([pc.list_element(words, 0), data_files, pc.list_slice(words, 1)], schema=_PLACEMENTS)
 
     def _read(self, condition: sa.ColumnElement[bool], limit: int | None = None) -> list[Release]:
         query = sa.select(releases.c.info, releases.c.state, releases.c.members_sha256).where(condition)
         with self._database.reading() as connection:
             rows = connection.execute(query.order_by(releases.c.number.desc()).limit(limit)).all()
         return [Release(ReleaseInfo.decode(info), state, members) for info, state, members in rows]
+
+
+def _step(connection: sa.Connection, release: ReleaseInfo, expected: str, /, **values: object) -> bool:
+    return connection.execute(sa.update(releases).where(*_exactly(release, expected)).values(**values)).rowcount == 1
 
 
 def _this(info: ReleaseInfo) -> tuple[sa.ColumnElement[bool], ...]:

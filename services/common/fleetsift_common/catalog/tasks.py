@@ -9,11 +9,10 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from fleetsift.labels.corrections import relabel_table
+from fleetsift.model.columns import PIECE_ROWS
 from fleetsift_common.catalog.database import Database, chunks, execute_in
 from fleetsift_common.catalog.schema import clock, episodes, tasks
 from fleetsift_common.catalog.score_rows import read_rows
-
-SCORE_PIECE_ROWS = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +67,7 @@ class Tasks:
         """The score rows that were added or updated after a revision, in pieces, with their labels as corrected."""
         query = sa.select(episodes.c.scores, episodes.c.labels).where(episodes.c.revision > after)
         with self._database.reading() as connection:
-            connection.execution_options(yield_per=SCORE_PIECE_ROWS)
+            connection.execution_options(yield_per=PIECE_ROWS)
             for some in chunks(ids):
                 for rows in connection.execute(query.where(episodes.c.task_id.in_(some))).partitions():
                     lines, labels = zip(*rows, strict=True)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from fleetsift.model import columns
 from fleetsift.selection.index import ScoreIndex
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Ints, Mask
@@ -33,7 +32,7 @@ class Peers:
         """Groups with one cohort, variant and text in the `same` columns. Variants with few episodes count as one."""
         group = episodes.comparison
         for name in same:
-            group = groups.combine(group, columns.encode(episodes.text(name))[0])
+            group = groups.combine(group, episodes.codes(name))
         own_variant = groups.count(groups.combine(group, episodes.variant)) >= FEWEST_PEERS
         group = groups.combine(group, np.where(own_variant, episodes.variant + 1, 0))
         enough = (groups.count(group) >= FEWEST_PEERS) & ~episodes.equals(same[0], "")

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from fleetsift.analysers.outcome.analyser import PLACES
-from fleetsift.model import columns
 from fleetsift.selection.checks.outcome.scenes import SceneChanges
 from fleetsift.selection.checks.peers import Peers, in_parts
 from fleetsift.selection.findings import Finding, Note, flagged, note, rejected
@@ -34,7 +33,6 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding | Note]:
     unmarked = np.asarray(both.column("success").is_null())
     peers = Peers(both, _comparable(both))
     teachable = (groups.count(peers.group, has_failed) >= _FEWEST_TO_FLAG) & ~both.equals("outcome_layout", "")
-    both = replace(both, joined={})
     for members in peers.members(teachable & unmarked):
         features = _Features(both[members], changes, np.flatnonzero(peers.sampled[members]))
         yield from _judge(both[members], features, has_failed[members], unmarked[members])
@@ -50,7 +48,7 @@ def _comparable(episodes: ScoreIndex) -> Ints:
     group = groups.combine(episodes.comparison, episodes.variant)
     for name in ("outcome_layout", "scene_cameras"):
         if name in episodes.table.column_names:
-            group = groups.combine(group, columns.encode(episodes.text(name))[0])
+            group = groups.combine(group, episodes.codes(name))
     return group
 
 
