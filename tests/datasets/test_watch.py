@@ -91,13 +91,18 @@ def test_a_file_is_sent_once_it_is_closed_and_a_gateway_that_is_down_loses_nothi
 
 
 def test_a_file_that_grows_replaces_its_shorter_copy_and_one_that_is_overwritten_does_not(embedded, tmp_path):
+    def table(number, length):
+        cells = (row.strip().partition(",") for row in rows(number)[:length])
+        return "\n".join(["x,y,z,time", *(f"{position},{time}" for time, _, position in cells)])
+
     (folder := tmp_path / "logs").mkdir()
     with backends_of(embedded) as backends:
         robots_token = backends.tokens.create("rig-7")
     with Watch(folder, embedded, tmp_path, "--token", robots_token) as watch:
-        for sent, (number, length) in enumerate([(0, 32), (0, 40), (1, 40)], 1):
-            (folder / "run.csv").write_text("".join(["time,x,y,z\n", *rows(number)[:length]]))
-            wait_until(lambda sent=sent: len(watch.feedback()) == sent, "the feedback")
+        # The third lacks only the last digit of a time. Its motion is the fourth's, so one of them is a duplicate.
+        for sent, text in enumerate([table(0, 32), table(0, 40), table(1, 40)[:-1], table(1, 40)], 1):
+            (folder / "run.csv").write_text(text)
+            wait_until(lambda sent=sent: len(watch.feedback()) == sent, "the feedback", 60)
         watch.wait_for("Dropped the shorter copy")
         assert watch.output().count("Dropped the shorter copy") == 1
     with connect(embedded) as connection:
