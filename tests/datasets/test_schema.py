@@ -128,6 +128,13 @@ def test_no_episode_is_lost_where_half_of_a_cohort_has_a_camera_even_if_selectio
     assert "the camera wrist left out" in report.notes[0]
 
 
+def test_a_camera_that_was_renamed_halfway_does_not_give_a_dataset_without_video(tmp_path, out):
+    cameras = [["top"]] * 2 + [["overhead"]] * 2
+    report = export([filmed(reach(number), tmp_path, each) for number, each in enumerate(cameras)], out)
+    assert (report.episodes, len(report.left_out)) == (2, 2)
+    assert list(out.rglob("*.mp4"))
+
+
 def test_dropping_a_camera_lets_the_episodes_share_a_dataset(tmp_path, out):
     episodes = [filmed(reach(0), tmp_path, ["top", "wrist"]), filmed(reach(1), tmp_path, ["top"])]
     assert export(episodes, out, drop=frozenset({"wrist"})).episodes == 2

@@ -172,10 +172,12 @@ class SchemaScan:
         """Leaves out each camera that a third or more of the episodes lack, so that they can all share a dataset.
 
         The camera checks accept a camera that half of a cohort lacks. Selection then shifts that share either way.
+        Episodes that were all filmed never lose all their cameras, as they would if a camera was renamed halfway.
         """
         ids = [each.episode_id for each in chosen if self._was_read(each)]
         counts = Counter(name for key in ids for name, *_ in self._signatures[key].cameras)
-        if rare := {name for name, count in counts.items() if 3 * count <= 2 * len(ids)}:
+        rare = {name for name, count in counts.items() if 3 * count <= 2 * len(ids)}
+        if rare and not (rare == counts.keys() and all(self._signatures[key].cameras for key in ids)):
             for key in ids:
                 cameras = tuple(each for each in self._signatures[key].cameras if each[0] not in rare)
                 self._signatures[key] = self._signatures[key]._replace(cameras=cameras)
