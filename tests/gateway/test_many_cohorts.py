@@ -1,14 +1,16 @@
 """Many small cohorts are selected together, with the verdicts that each gets alone, and not again after a restart."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import pytest
 
-from fleetsift.model.cohort import Cohort
 from fleetsift.simulate.fleet import simulate_fleet
 from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.summaries import StoredSummary
 from fleetsift_common.settings import Settings
 from fleetsift_curator import small_cohorts
+from fleetsift_curator.baselines import RobotBaselines
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.review import decide
 from fleetsift_curator.verdict_cache import VerdictCache
@@ -92,9 +94,20 @@ def test_a_stored_summary_is_not_used_once_the_robots_baseline_has_moved(backend
     assert by_task["odd job"].tally.by_reason() == {"shaky": 1}
 
 
+def test_a_restarted_curator_knows_the_robots_baseline_without_reading_unchanged_tasks(backends):
+    steady = list(simulate_fleet(40, skill=1, defects=0, task="steady"))
+    store(backends, [*steady[:30], *simulate_fleet(1, tremor=1, defects=0, task="odd job")])
+    survey(backends)
+    baselines, reads = RobotBaselines(backends.tasks, backends.summaries), watch_reads(backends)
+    restored = baselines.of("panda")
+    assert reads == []
+    nothing_stored = Mock(find=lambda _: {})
+    assert restored == RobotBaselines(backends.tasks, nothing_stored).of("panda")
+    store(backends, [*steady[30:], *simulate_fleet(30, skill=0, defects=0, task="steady")])
+    assert baselines.of("panda") == RobotBaselines(backends.tasks, nothing_stored).of("panda") != restored
+
+
 def test_a_summary_from_before_the_catalog_was_restored_is_not_stored(backends):
-    cohort = Cohort("reach", "sawyer")
-    backends.summaries.store({cohort: ("basis", "lost")}, "an earlier epoch")
-    assert backends.summaries.find({cohort: "basis"}) == {}
-    backends.summaries.store({cohort: ("basis", "kept")}, backends.database.epoch())
-    assert backends.summaries.find({cohort: "basis"}) == {cohort: "kept"}
+    epochs = {"lost": "an earlier epoch", "kept": backends.database.epoch()}
+    backends.summaries.store(StoredSummary(name, "basis", epoch, [1]) for name, epoch in epochs.items())
+    assert backends.summaries.find(dict.fromkeys(epochs, "basis")) == {"kept": [1]}

@@ -1,7 +1,8 @@
 """Each robot model's baseline of steadiness, against which cohorts that are too small to rank are judged.
 
 A baseline comes from a histogram of all the robot's episodes. It is built when first needed, and then kept up to date
-from the rows that change, so that an arrival does not mean reading the other cohorts again.
+from the rows that change, so that an arrival does not mean reading the other cohorts again. Each task's part is
+also stored in the catalog, so that a restart does not either.
 """
 
 import threading
@@ -16,31 +17,40 @@ from fleetsift.selection.shake import Baseline
 from fleetsift.util import groups
 from fleetsift.util.groups import Ints
 from fleetsift_client.episode import Array
+from fleetsift_common.catalog.summaries import StoredSummaries, StoredSummary
 from fleetsift_common.catalog.tasks import TaskRow, Tasks
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Counted:
     """One task's part of its robot's histogram."""
 
     task: TaskRow
-    ids: pa.Array
+    ids: pa.Array | None
+    """None if the part was stored by an earlier curator. Then any change means reading the whole task."""
     cells: Array
     """Where each episode is counted, so that it can be taken out again."""
+    is_stored: bool = False
+
+    def can_grow_into(self, task: TaskRow) -> bool:
+        return self.ids is not None and task.rewritten <= self.task.revision
 
     def updated(self, new: "_Counted") -> "_Counted":
         """With the new episodes, in place of any that have the same ids."""
-        same = np.asarray(pc.invert(pc.is_in(self.ids, new.ids)))
-        return _Counted(
-            new.task, pa.concat_arrays([self.ids.filter(same), new.ids]), np.r_[self.cells[same], new.cells]
-        )
+        same = pc.invert(pc.is_in(self.ids, new.ids))
+        ids = pa.concat_arrays([pc.filter(self.ids, same), new.ids])
+        return _Counted(new.task, ids, np.concatenate([self.cells[np.asarray(same)], new.cells]))
+
+    def to_store(self) -> StoredSummary:
+        cells_and_counts = [each.tolist() for each in np.unique(self.cells, return_counts=True)]
+        return StoredSummary(self.task.id, self.task.revision, self.task.epoch, cells_and_counts)
 
 
 class RobotBaselines:
     """Safe to share between threads."""
 
-    def __init__(self, catalog: Tasks) -> None:
-        self._catalog, self._lock = catalog, threading.Lock()
+    def __init__(self, catalog: Tasks, summaries: StoredSummaries) -> None:
+        self._catalog, self._summaries, self._lock = catalog, summaries, threading.Lock()
         self._clock = ("", 0)
         self._counted: dict[str, _Counted] = {}
         self._histograms: dict[str, Ints] = {}
@@ -52,7 +62,7 @@ class RobotBaselines:
             self._catch_up()
             if robot not in self._baselines:
                 self._histograms.setdefault(robot, shake.histogram(np.empty(0, np.intp)))
-                self._count(self._catalog.revised_since(robot, 0)[0])
+                self._count(self._restore(self._catalog.revised_since(robot, 0)[0]))
                 self._baselines[robot] = shake.baseline(self._histograms[robot])
             return self._baselines[robot]
 
@@ -64,6 +74,22 @@ class RobotBaselines:
         with self._lock:
             if self._histograms:
                 self._catch_up()
+
+    def store(self) -> None:
+        """Write the parts that have changed to the catalog."""
+        with self._lock:
+            new = [each for each in self._counted.values() if not each.is_stored]
+        self._summaries.store(each.to_store() for each in new)
+        for each in new:
+            each.is_stored = True
+
+    def _restore(self, tasks: list[TaskRow]) -> list[TaskRow]:
+        """Count the tasks whose stored parts are up to date, and return the others."""
+        stored = self._summaries.find({task.id: task.revision for task in tasks})
+        for task in (each for each in tasks if each.id in stored):
+            cells, counts = stored[task.id]
+            self._replace(_Counted(task, None, np.repeat(np.array(cells, np.int16), counts), is_stored=True))
+        return [task for task in tasks if task.id not in stored]
 
     def _catch_up(self) -> None:
         if (clock := self._catalog.clock()) == self._clock:
@@ -81,14 +107,17 @@ class RobotBaselines:
 
     def _count(self, tasks: list[TaskRow]) -> None:
         """Bring some tasks of one robot model up to date. Of one that has only grown, only the new rows are read."""
-        known = {task.id: self._counted[task.id] for task in tasks if task.id in self._counted}
-        grown = {task.id for task in tasks if task.id in known and task.rewritten <= known[task.id].task.revision}
-        read = self._read([task for task in tasks if task.id not in grown], 0)
-        for new in read + self._read([task for task in tasks if task.id in grown], self._clock[1]):
-            before = known.get(new.task.id)
-            now = self._counted[new.task.id] = known[new.task.id].updated(new) if new.task.id in grown else new
-            counts = shake.histogram(now.cells) - (shake.histogram(before.cells) if before else 0)
-            self._histograms[now.task.robot] += counts
+        grown = {task.id for task in tasks if task.id in self._counted and self._counted[task.id].can_grow_into(task)}
+        for whole in self._read([task for task in tasks if task.id not in grown], 0):
+            self._replace(whole)
+        for new in self._read([task for task in tasks if task.id in grown], self._clock[1]):
+            self._replace(self._counted[new.task.id].updated(new))
+
+    def _replace(self, part: _Counted) -> None:
+        if before := self._counted.get(part.task.id):
+            self._histograms[part.task.robot] -= shake.histogram(before.cells)
+        self._histograms[part.task.robot] += shake.histogram(part.cells)
+        self._counted[part.task.id] = part
 
     def _read(self, tasks: list[TaskRow], after: int) -> list[_Counted]:
         if not tasks:

@@ -1,7 +1,5 @@
 """The provisional verdicts of every cohort: derived from the catalog when asked for, and kept until it changes."""
 
-import hashlib
-import json
 import threading
 import time
 from collections import OrderedDict, defaultdict
@@ -9,13 +7,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
-from pathlib import Path
 from typing import NamedTuple
 
 import pyarrow as pa
 
-import fleetsift
-from fleetsift.analysers.registry import analysers
 from fleetsift.errors import Missing, Unavailable
 from fleetsift.model.cohort import Cohort
 from fleetsift.model.columns import PIECE_ROWS
@@ -25,6 +20,7 @@ from fleetsift.selection.shake import Baseline
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.database import chunks
+from fleetsift_common.catalog.summaries import StoredSummary
 from fleetsift_common.catalog.tasks import TaskRow, Tasks
 from fleetsift_curator import small_cohorts
 from fleetsift_curator.baselines import RobotBaselines
@@ -62,10 +58,9 @@ class _Basis(NamedTuple):
     def of(cls, tasks: Sequence[TaskRow], policy: Policy) -> "_Basis":
         return cls(tasks[0].epoch, revision_of(tasks), frozenset(task.id for task in tasks), policy)
 
-    def digest(self, cohort: Cohort) -> str:
+    def as_stored(self, cohort: Cohort) -> object:
         """The same in every process that would give the same verdicts, whatever the policy says of other tasks."""
-        parts = self.revision, sorted(self.task_ids), self.policy.for_task(cohort.task), _code_digest()
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+        return self.revision, sorted(self.task_ids), self.policy.for_task(cohort.task)
 
 
 @dataclass
@@ -79,6 +74,10 @@ class _Derived:
     view: View | None = None
     """None if it is not in memory."""
     is_stored: bool = False
+
+    def to_store(self, cohort: Cohort) -> StoredSummary:
+        content = self.baseline, self.summary.to_json()
+        return StoredSummary(cohort.prefix, self.basis.as_stored(cohort), self.basis.epoch, content)
 
 
 @dataclass
@@ -124,7 +123,7 @@ class VerdictCache:
         self._backends, self.policy = backends, policy
         self._cached: dict[Cohort, _CachedCohort] = {}
         self._index = _TaskIndex(backends.tasks)
-        self._baselines = RobotBaselines(backends.tasks)
+        self._baselines = RobotBaselines(backends.tasks, backends.summaries)
         self._list_cohorts = lru_cache(1)(self._read_cohorts)
         self._batch_lock = threading.Lock()
         """Held while small cohorts are selected together, so that callers share that work."""
@@ -179,7 +178,7 @@ class VerdictCache:
                 self._select_small({key: tasks for key, tasks in some if not self._current_view(key, tasks, policy)})
             for cohort, tasks in some:
                 with suppress(Missing):
-                    yield self.view(cohort, tasks)
+                    yield self._current_view(cohort, tasks, policy) or self.view(cohort, tasks)
 
     def summary(self, cohort: Cohort, tasks: Sequence[TaskRow], recent: bool = False) -> Summary:
         """A cohort's summary. `tasks` is from a call of `cohorts`, and the summary is at least as new as that call."""
@@ -210,22 +209,17 @@ class VerdictCache:
         """Write the new summaries to the catalog, where other curators and this one's successor find them."""
         known = {cohort: cached.derived for cohort, cached in self._cached.copy().items() if cached.derived}
         new = {cohort: derived for cohort, derived in known.items() if not derived.is_stored}
-        for epoch in {derived.basis.epoch for derived in new.values()}:
-            documents = {
-                cohort: (each.basis.digest(cohort), json.dumps([each.baseline, each.summary.to_json()]))
-                for cohort, each in new.items()
-                if each.basis.epoch == epoch
-            }
-            self._backends.summaries.store(documents, epoch)
+        self._backends.summaries.store(derived.to_store(cohort) for cohort, derived in new.items())
         for derived in new.values():
             derived.is_stored = True
+        self._baselines.store()
 
     def _restore(self, cohorts: Cohorts, policy: Policy) -> None:
         bases = {cohort: _Basis.of(tasks, policy) for cohort, tasks in cohorts.items()}
-        stored = self._backends.summaries.find({cohort: basis.digest(cohort) for cohort, basis in bases.items()})
+        stored = self._backends.summaries.find({each.prefix: basis.as_stored(each) for each, basis in bases.items()})
         baselines = cache(self._baselines.of)
-        for cohort, document in stored.items():
-            numbers, summary = json.loads(document)
+        for cohort in (each for each in cohorts if each.prefix in stored):
+            numbers, summary = stored[cohort.prefix]
             baseline = numbers and tuple(map(tuple, numbers))
             if not baseline or baseline == baselines(cohort.robot):
                 self._offer(cohort, _Derived(bases[cohort], baseline, Summary.from_json(summary), is_stored=True))
@@ -316,12 +310,3 @@ def _cohort(tasks: Sequence[TaskRow], policy: Policy) -> Cohort:
     """The wording that came first names the cohort, so that a later one does not move its releases."""
     first = min(tasks, key=lambda task: (task.created_at, task.task))
     return Cohort(policy.group(first.task), first.robot)
-
-
-@cache
-def _code_digest() -> str:
-    """A hash of the library's code and the analysers' names. A version number would miss an install from git."""
-    digest = hashlib.sha256(repr([analyser.name for analyser in analysers()]).encode())
-    for path in sorted(Path(fleetsift.__file__).parent.rglob("*.py")):
-        digest.update(path.read_bytes())
-    return digest.hexdigest()

@@ -13,17 +13,23 @@ from fleetsift.util.groups import Floats, Ints, Mask, combine, members
 from fleetsift_client.errors import FleetsiftError
 
 _NAMES = ("task", "robot", "robot_id", "operator", "variant", "source")
+_LABEL_TYPES = {field.name: field.type for field in EPISODE_SCHEMA}
 PIECE_ROWS = 20_000
 """Large tables are held and worked on in pieces of about this size."""
 _MOST_BYTES_MAPPED = 32 << 20
 
 
+def has(table: pa.Table, name: str) -> bool:
+    """Far quicker than a look in `column_names`, which Arrow lists anew each time."""
+    return bool(table.schema.get_all_field_indices(name))
+
+
 def typed(table: pa.Table, name: str, kind: pa.DataType | None = None) -> pa.ChunkedArray:
     """The column with the given type. Without one, a label gets its usual type and any other column keeps its own."""
-    if kind is None and name not in EPISODE_SCHEMA.names:
-        return _column(table, name) if name in table.column_names else pa.chunked_array([pa.nulls(len(table))])
-    kind = kind or EPISODE_SCHEMA.field(name).type
-    if name not in table.column_names or table[name].null_count == len(table):
+    if kind is None and name not in _LABEL_TYPES:
+        return _column(table, name) if has(table, name) else pa.chunked_array([pa.nulls(len(table))])
+    kind = kind or _LABEL_TYPES[name]
+    if not has(table, name) or table[name].null_count == len(table):
         return pa.chunked_array([pa.nulls(len(table), kind)])
     try:
         return _column(table, name).cast(kind, safe=False)

@@ -137,7 +137,7 @@ class ScoreIndex:
 
     def numbers(self, name: str) -> Floats:
         """NaN where nothing was measured."""
-        if name not in self.table.column_names:
+        if not columns.has(self.table, name):
             return np.full(len(self), np.nan)
         if self._is_most_of_table:
             return columns.numbers(self.table, name)[self.row]
@@ -145,7 +145,7 @@ class ScoreIndex:
 
     def moving(self, name: str) -> Floats:
         """A metric with the episode's pauses left out, where the table has that."""
-        if f"moving_{name}" not in self.table.column_names:
+        if not columns.has(self.table, f"moving_{name}"):
             return self.numbers(name)
         values = self.numbers(f"moving_{name}")
         return np.where(missing, self.numbers(name), values) if (missing := np.isnan(values)).any() else values
@@ -153,7 +153,7 @@ class ScoreIndex:
     def vectors(self, name: str, dtype: Any = np.float64, order: Literal["C", "F"] = "C") -> Floats:
         """A column of lists of numbers, as (episodes, longest list). Shorter and missing ones are padded with NaN."""
         result = np.empty((len(self), 0), dtype)
-        if name not in self.table.column_names or self.table[name].null_count == len(self.table):
+        if not columns.has(self.table, name) or self.table[name].null_count == len(self.table):
             return result
         for lists, positions in self._picker.pieces(typed(self.table, name)):
             if (wider := (values := _padded(lists)).shape[1]) > result.shape[1]:

@@ -167,7 +167,7 @@ placements = sa.Table(
 cohort_summaries = sa.Table(
     "cohort_summaries",
     metadata,
-    sa.Column("cohort_sha256", sa.Text, primary_key=True),  # of its prefix, so that an erasure need not look here
+    sa.Column("cohort_sha256", sa.Text, primary_key=True),  # of its prefix, or of the id of one of its tasks
     _required("basis"),  # a hash of all that the summary was derived from
     _required("summary"),  # JSON
 )
