@@ -116,7 +116,7 @@ def score(
     scores = score_episodes(progress(reader.episodes(), "Scoring", None), reader.profiles, raw, reader.filmed)
     if not goals:
         return scores
-    from fleetsift.selection.ranking import with_legibility
+    from fleetsift.selection.legibility import with_legibility
 
     return with_legibility(scores, goals)
 

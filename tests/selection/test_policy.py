@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from fleetsift.selection.legibility import with_legibility
 from fleetsift.selection.policy import Policy, Rules, load_policy
-from fleetsift.selection.ranking import with_legibility
 from fleetsift.selection.select import select
 from fleetsift_client.errors import FleetsiftError
 from tests.scores import score_table

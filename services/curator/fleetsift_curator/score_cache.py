@@ -96,8 +96,7 @@ def revision_of(tasks: Sequence[TaskRow]) -> int:
 def subset(scores: pa.Table, wanted: Mask) -> pa.Table:
     """The wanted rows of a score table. If they are many, they are on disk too."""
     pieces, rest = list[pa.Table](), _no_scores()
-    for start in range(0, len(scores), columns.PIECE_ROWS):
-        some = slice(start, start + columns.PIECE_ROWS)
+    for some in columns.piece_slices(len(scores)):
         rest = _append(pieces, rest, scores[some].filter(wanted[some]))
     return pa.concat_tables([*pieces, rest])
 

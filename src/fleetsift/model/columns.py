@@ -1,4 +1,4 @@
-"""A score table's columns in one form each, whatever file or database they came from. A missing one is unknown."""
+"""Reading a score table's columns. Each comes in its usual type, and one that the table lacks reads as all null."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -83,6 +83,10 @@ def encode(texts: Any) -> tuple[Ints, pa.Array]:
     return np.argsort(order)[np.asarray(encoded.indices)], encoded.dictionary.take(order)
 
 
+def piece_slices(rows: int) -> Iterator[slice]:
+    return (slice(start, start + PIECE_ROWS) for start in range(0, rows, PIECE_ROWS))
+
+
 class Picker:
     """Takes the same rows from many columns. Arrow's own take first copies a column whole, to join its pieces."""
 
@@ -128,18 +132,18 @@ def take(table: pa.Table, rows: Ints) -> pa.Table:
 
 
 def operators(table: pa.Table) -> dict[str, pa.ChunkedArray]:
-    """Who made each episode: `operator`, and `robot_id` where that is empty, since those count as one per robot."""
+    """Who made each episode. Episodes with no `operator` count as one operator per rig, so they have a `robot_id`."""
     names = text(table, "operator")
     return {"operator": names, "robot_id": pc.if_else(pc.equal(names, ""), text(table, "robot_id"), "")}
 
 
 def operator_numbers(table: pa.Table) -> Ints:
-    """A group for each of `operators`."""
+    """A number for each episode, which is the same for those of one operator."""
     return combine(*(encode(names)[0] for names in operators(table).values()))
 
 
 def named(table: pa.Table, name: str) -> pa.ChunkedArray:
-    """The task or the robot, which are never empty."""
+    """The column `task` or `robot`, with UNNAMED in place of an empty text."""
     texts = text(table, name)
     return pc.if_else(pc.equal(texts, ""), UNNAMED, texts)
 

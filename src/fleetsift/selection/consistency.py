@@ -1,6 +1,8 @@
 """Consistency clustering (Sakr et al.): which sets of an operator's episodes vary more than the others.
 
-2-means splits any data, so a permutation test decides whether the split means anything.
+A set is a run of about ten episodes by one operator. Each metric's range within a set says how much it varies, and
+k-means divides the sets into two clusters by those ranges. Since k-means divides any data, a permutation test decides
+whether the division means anything.
 """
 
 from collections.abc import Callable
@@ -43,7 +45,7 @@ class Sets:
 
 
 def make_sets(index: ScoreIndex, size: int) -> Sets:
-    """A remainder joins the operator's last set."""
+    """Divide each operator's episodes into runs of `size`. A remainder joins the last set."""
     operator = groups.combine(index.comparison, index.operator)
     made = groups.count(operator)
     number = np.minimum(groups.places(operator, np.arange(len(index))) // size, np.maximum(made // size - 1, 0))
@@ -124,14 +126,15 @@ def _thread_pools() -> Any:
 
 
 GUARDED = ("psd", "path_cartesian", "path_orientation", "path_joint", "jerk_cartesian", "jerk_joint")
+"""The metrics on which the clusters are tested."""
 SIGNIFICANCE = 0.02
 LEAST_RATIO = 2.0
 _BATCHES = (19, 60, 60, 60)
 """Shuffles, 199 in all. Most evenly skilled fleets are recognised after the first few."""
 _MOST_SHUFFLED = 20_000
-"""Episodes. In a larger cohort a random sample of the sets is tested."""
+"""In a cohort with more episodes than this, a random sample of the sets is tested."""
 _MOST_AT_ONCE = 50_000
-"""Shuffled episodes, so that their values stay in the processor's cache."""
+"""This many shuffled episodes are measured together, so that their values stay in the processor's cache."""
 
 
 @dataclass(frozen=True)
@@ -193,7 +196,7 @@ def shuffle_test(rows: list[Floats], floors: Floats, sizes: Ints, work: Ints, se
 
 
 def centred(values: Floats) -> Floats:
-    """Less their mean along the last axis, with 0 for what is not known."""
+    """The values minus their mean along the last axis, with 0 for what is not known."""
     known = ~np.isnan(values)
     mean = np.sum(values, axis=-1, where=known, keepdims=True) / np.maximum(known.sum(axis=-1, keepdims=True), 1)
     return np.where(known, values - mean, 0.0)
@@ -277,7 +280,7 @@ def _judge_group(result: Consistency, own: slice, values: Floats, work: Ints, ru
 
 
 def _positive_medians(values: Floats) -> Floats:
-    """Of each row's values above 0. Where it has none, a number that is only just above 0."""
+    """The median of each row's values above 0. Where it has none, a number that is only just above 0."""
     ordered, known = np.sort(np.where(values > 0, values, np.nan)), (values > 0).sum(axis=1)
     rows = np.arange(len(values))
     return np.asarray(np.fmax((ordered[rows, (known - 1) // 2] + ordered[rows, known // 2]) / 2, 1e-300))

@@ -24,7 +24,7 @@ from fleetsift.util.groups import Floats, Ints, Mask
 
 SMALLEST_SITUATION = 4
 SMALLEST_GAP = 0.08
-"""Places are alike if they are closer than this share of the usual path's length. For lengths it is half as much."""
+"""The narrowest gap that divides a situation, as a share of the usual path's length. For lengths it is half that."""
 _PLACES = {"route": 15, "grasp_place": 7, "release_place": 7, "end_place": 7, "object_start": 7}
 """Columns that hold a list of coordinates, and how many of those are used."""
 _FARTHEST = 1e6
@@ -34,11 +34,10 @@ _STEPS = 16
 _UNKNOWN = np.iinfo(np.int16).min
 _MOST_SPLITS = 8
 _SAMPLE = 512
-"""Episodes of a situation in which gaps are looked for."""
-_ROWS_AT_ONCE = 50_000
+"""Gaps are looked for among about this many episodes of a situation."""
 
 _USUAL_SLOPES, _PRIOR_WEIGHT = np.array([0.0, 2.0, 2.0]), 0.01
-"""The cost usually grows with the square of the path's length. That guess weighs as much as this sum of squares."""
+"""The fit is a ridge regression towards these slopes, since cost usually grows with the square of the path's length."""
 _STEEPEST_SLOPE = 5.0
 """Whatever is fitted, an episode is allowed no more than this power of its length."""
 _MOST_MISFIT, _FEWEST_IN_BAND = 0.4, 5
@@ -58,7 +57,7 @@ class Context:
     situation: Ints
     """Settings, divided further where their paths' lengths have a gap."""
     recovers: Mask
-    """It grasps more often than is usual."""
+    """Whether the episode is a recovery: it grasps more often than is usual."""
     length: Floats
     """The logarithm of the path's length over its group's median. 0 where it is not known."""
     route: Floats
@@ -85,7 +84,7 @@ class Context:
         return np.where(self.recovers, 0, extra - groups.quantile(extra, self.situation, 0.25))
 
     def centred(self, values: Floats) -> Floats:
-        """Less the situation's median."""
+        """Each value minus the median of its situation."""
         return values - groups.median(values, self.situation)
 
     def like_with_like(self, cost: Floats) -> Floats:
@@ -201,8 +200,8 @@ def _places_and_routes(index: ScoreIndex, usual_length: Floats) -> tuple[list[Fe
     table, places = index.table, dict[tuple[str, int], Features]()
     route, distance, scale = np.full((3, len(table)), np.nan)
     scale[index.row] = 1 / np.maximum(usual_length, 1 / _FARTHEST)
-    for start in range(0, len(table), _ROWS_AT_ONCE):
-        rows, found = slice(start, start + _ROWS_AT_ONCE), _coordinates(table.slice(start, _ROWS_AT_ONCE))
+    for rows in columns.piece_slices(len(table)):
+        found = _coordinates(table[rows])
         first, last = found["start"], found["goal"]
         if len(found["route"]) == _PLACES["route"]:
             route[rows] = _length_through(first, found["route"], last)
@@ -231,7 +230,7 @@ def _or_else(place: NDArray[np.float32], other: NDArray[np.float32]) -> NDArray[
 
 
 def _length_through(*points: NDArray[np.float32]) -> Floats:
-    """Of the straight lines through some points, each given as x, y, z by episode."""
+    """The length of the straight lines through some points, each given as x, y, z by episode."""
     steps = np.diff(np.concatenate(points).reshape(-1, 3, points[0].shape[1]), axis=0)
     return np.asarray(np.sqrt((steps**2).sum(axis=1)).sum(axis=0))
 

@@ -17,7 +17,6 @@ from fleetsift.util.groups import Floats, Ints, Mask
 from fleetsift_client.errors import FleetsiftError
 
 HUMAN, POLICY, INTERVENTION = range(len(KINDS))
-_NAMES_AT_ONCE = 50_000
 _FEWEST_IN_PIECE = 2000
 """A table in smaller pieces than this is slow to read, so they are joined first."""
 
@@ -70,12 +69,12 @@ def text_rank(texts: pa.ChunkedArray) -> Ints:
 
 def natural_rank(names: pa.ChunkedArray) -> Ints:
     """Like `text_rank`, with each run of digits compared as a number."""
-    parts = (names.slice(start, _NAMES_AT_ONCE).combine_chunks() for start in range(0, len(names), _NAMES_AT_ONCE))
+    parts = (names[some].combine_chunks() for some in columns.piece_slices(len(names)))
     return text_rank(pa.chunked_array(map(_natural_keys, parts), pa.large_binary()))
 
 
 def _natural_keys(names: pa.Array) -> pa.Array:
-    """Each number loses its leading zeros and is led by "0" and its length, so that bytes sort as people do.
+    """Sort keys in which demo2 comes before demo10: each number becomes "0", its count of digits, and its digits.
 
     This works on the bytes of all names at once: a regular expression takes several seconds for a million.
     """
@@ -110,7 +109,10 @@ class ScoreIndex:
     """Where the episode is in `table`."""
     cohort: Ints
     comparison: Ints
-    """The comparison group: a cohort's episodes of one kind, all measured in metres or all in joint angles."""
+    """The comparison group: a cohort's episodes of one kind, all measured in metres or all in joint angles.
+
+    Its number is odd for joint angles.
+    """
     operator: Ints
     """Episodes with no operator count as one per robot id."""
     variant: Ints

@@ -16,9 +16,10 @@ from fleetsift.model.scores import PROBLEMS
 from fleetsift.model.verdicts import VERDICT_SCHEMA
 from fleetsift.selection.consistency import PermutationTest
 from fleetsift.selection.findings import Finding, sentences
+from fleetsift.selection.legibility import with_legibility
 from fleetsift.selection.overrides import Override, can_keep, overridden, share_with_copies
 from fleetsift.selection.policy import RANKABLE, Discard, Policy, Rules, by_rules, cohort_tasks
-from fleetsift.selection.ranking import Ranking, rank, ranking_columns, with_legibility
+from fleetsift.selection.ranking import Ranking, rank, ranking_columns
 from fleetsift.selection.shake import Baselines, baselines_of
 from fleetsift.selection.threshold import Threshold
 from fleetsift.util import groups
@@ -26,11 +27,10 @@ from fleetsift.util.groups import Floats, Ints, Mask
 from fleetsift_client.errors import FleetsiftError
 
 _NONE: Mapping[str, Override] = MappingProxyType({})
-_ROWS_AT_ONCE = 20_000
 
 
 class Verdicts:
-    """Each row gets the last finding that names it, unless a person decided otherwise."""
+    """The verdict on each row: that of the last finding which names it, unless a person decided otherwise."""
 
     def __init__(
         self, table: pa.Table, tasks: pa.Array, findings: list[Finding], overrides: Mapping[str, Override]
@@ -51,7 +51,7 @@ class Verdicts:
         return np.array([finding.verdict == "accepted" for finding in self._findings], bool)[self._deciding]
 
     def finding(self, row: int) -> Finding:
-        """The one that decides the row's verdict."""
+        """The finding that decides the row's verdict."""
         return self._findings[int(self._deciding[row])]
 
     def columns(self) -> dict[str, pa.Array]:
@@ -82,11 +82,11 @@ class Verdicts:
         )
 
     def details(self) -> pa.ChunkedArray:
-        """In pieces, since writing sentences takes several times their memory."""
+        """Each row's reason in words. They are written in pieces, since that takes several times their memory."""
         position = np.zeros(len(self._table), np.intp)
         for finding in self._findings:
             position[finding.rows] = np.arange(len(finding.rows))
-        pieces = (slice(start, start + _ROWS_AT_ONCE) for start in range(0, len(position), _ROWS_AT_ONCE))
+        pieces = columns.piece_slices(len(position))
         return pa.chunked_array([self._piece(rows, position[rows]) for rows in pieces], pa.string())
 
     def _piece(self, rows: slice, position: Ints) -> pa.Array:
@@ -154,7 +154,7 @@ class Selection:
         return self._verdicts.accepted()
 
     def finding(self, row: int) -> Finding:
-        """The one that decides a row's verdict."""
+        """The finding that decides a row's verdict."""
         return self._verdicts.finding(row)
 
     @cached_property
@@ -181,11 +181,11 @@ class Selection:
 
     @property
     def threshold(self) -> float | None:
-        """The one that serves the whole cohort, if one does."""
+        """The cohort's threshold, or None unless it has exactly one."""
         return float(self.thresholds[0]) if len(self.thresholds) == 1 else None
 
     def nearest_first(self) -> Ints:
-        """The ranked rows, from the nearest to its threshold."""
+        """The ranked rows, those nearest to their threshold first."""
         return self._threshold.nearest_first()
 
     @property
@@ -208,7 +208,7 @@ class Selection:
 
     @property
     def permutation_test(self) -> PermutationTest:
-        """Whether sets were labelled, and why. Where joint-space and Cartesian episodes mix, for the larger part."""
+        """Whether sets were labelled inconsistent, and why. Of several comparison groups, that with the most sets."""
         return max(self.ranking.consistency.tests.values(), key=lambda test: test.sets, default=PermutationTest(0))
 
     @cached_property

@@ -77,7 +77,10 @@ def _measures(index: ScoreIndex) -> Floats:
 
 
 def _limit(least: Floats, low: Floats, quartile: Floats, high: Floats) -> Floats:
-    """From the values at `_QUANTILES`. In a normal distribution the outer two are one standard deviation apart."""
+    """The limit for shaking, from the values at `_QUANTILES`.
+
+    In a normal distribution the outer two of those are one standard deviation apart.
+    """
     return quartile + np.maximum(least, _DEVIATIONS * (high - low))
 
 
@@ -136,7 +139,7 @@ def histogram_cells(scores: pa.Table) -> Ints:
 
 
 def histogram(cells: Ints) -> Ints:
-    """The histograms of several tables add up to that of the whole, so the gateway can keep one up to date cheaply."""
+    """How many episodes are in each cell. Those of several tables add up, so the gateway can keep one up to date."""
     return np.bincount(cells[cells >= 0], minlength=6 * len(_BINS)).reshape(6, len(_BINS))
 
 
@@ -147,7 +150,10 @@ def baselines_of(scores: pa.Table) -> Baselines:
 
 
 def baseline(counts: Ints) -> Baseline:
-    """It moves only in whole bins, so that few arrivals change it. A limit is infinite if too few episodes set it."""
+    """The baseline of a robot's histogram. A limit is infinite if too few episodes have that measure.
+
+    It moves only in whole bins, so that few arrivals change it.
+    """
     below = counts.cumsum(axis=1)
     total = below[:, -1:]
     low, quartile, high = (_BINS[(below >= share * total).argmax(axis=1)] + 0.125 for share in _QUANTILES)

@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift.selection import shake
+from fleetsift.selection.cost import metric_in_words
 from fleetsift.selection.findings import Finding, Verdict, figures, sentences, worded
 from fleetsift.selection.policy import AUTO, Rules
-from fleetsift.selection.ranking import Ranking, metric_in_words
+from fleetsift.selection.ranking import Ranking
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Ints, Mask
 
@@ -33,7 +34,7 @@ class Threshold:
     def __init__(self, ranking: Ranking, rules: Rules) -> None:
         self._ranking, self._rules = ranking, rules
         self._ranked = np.bincount(ranking.group)
-        """By group, as are `_kept` and `_limit`."""
+        """How many episodes each group has. `_kept` and `_limit` are also by group."""
         dropped = np.floor(self._ranked * rules.most_discarded + groups.ROUNDING).astype(np.intp)
         if rules.discard == AUTO:
             dropped = np.minimum(dropped, np.bincount(ranking.group, ranking.clearly_worse).astype(np.intp))
@@ -83,7 +84,7 @@ class Threshold:
         return Finding(self._ranking.index.row[uneven], "rejected", "inconsistent", detail)
 
     def _detail(self, at: Ints, kept: bool) -> pa.Array:
-        """For episodes that are all on one side of the cut, and all in consistent sets or all not."""
+        """The sentences for some episodes. All must be on one side of the cut, and alike in their sets' consistency."""
         ranking, group = self._ranking, self._ranking.group[at]
         template = f"{{}} Ranked {{}} of {{}}{_among(self._rules.scope)}; the best {{}} are kept."
         cause = pc.if_else(ranking.clearly_worse[at], _SPARED, _KEPT) if kept else self._causes(at)
@@ -97,7 +98,7 @@ class Threshold:
         return sentences(template, *values)
 
     def _causes(self, at: Ints) -> pa.Array:
-        """Why rejected episodes are, in plain words."""
+        """Why each of these episodes is rejected, in plain words."""
         ranking, costs = self._ranking, self._ranking.costs
         causes = pa.array(_WORSE_BY.get(name, _WORSE) for name in costs.metrics).take(costs.culprit[at])
         with_others = pc.if_else(np.isnan(ranking.ratio[at]), _WEAK_OPERATOR, _UNEVEN)
