@@ -21,7 +21,7 @@ _CODES = {cause.label: cause.code for cause in Cause}
 
 
 def named_on(page: str, kind: str) -> list[tuple[str, str]]:
-    found = re.findall(rf'>({kind}-\d+)</a></th><td><span class="badge \w+">([^<]*)', page)
+    found = re.findall(rf'>({kind}-\d+)</a></th>\s*<td><span class="badge \w+">([^<]*)', page)
     return [(name, _CODES[label]) for name, label in found]
 
 

@@ -1,11 +1,16 @@
 """The Fleet page, an operator's page and the coverage plot, in a real browser."""
 
 import json
+import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pytest
+import uvicorn
 from playwright.sync_api import expect
 
 from fleetsift.curation import Curation
@@ -13,10 +18,17 @@ from fleetsift.model import columns
 from fleetsift.report import write_report
 from fleetsift.simulate import simulate_fleet
 from fleetsift_client.episode import JOINTS
-from tests.console.fleet import fits, follow, scores_of
+from fleetsift_common.auth import Credentials
+from fleetsift_common.backends import Backends
+from fleetsift_curator.console.app import console
+from fleetsift_curator.console.sources import Sources
+from fleetsift_curator.policy_source import PolicySource
+from fleetsift_curator.publisher import Publisher
+from fleetsift_curator.verdict_cache import VerdictCache
+from tests.console.fleet import fits, follow, scores_of, without_charts
 from tests.console.test_report import open_offline, report_of
 from tests.gateway.samples import SCORER, reach, store
-from tests.gateways import backends_of
+from tests.gateways import backends_of, settings_of
 from tools.browser import settle
 
 
@@ -74,6 +86,17 @@ def test_an_operator_who_aborts_is_coached_and_the_robot_is_not_blamed(page, tmp
     expect(page.locator("#focus")).not_to_contain_text("Nothing stands out")
 
 
+def test_an_operator_s_page_agrees_with_the_fleet_page_on_a_habit_that_no_one_task_shows(page, tmp_path):
+    episodes = [reach(n % 9, id=f"e{n}", samples=100 + n, operator=f"op{n % 3}", task=f"t{n // 12}") for n in range(96)]
+    report_of([aborted(each) if n % 6 == 0 else each for n, each in enumerate(episodes)], tmp_path / "r.html")
+    open_offline(page, tmp_path / "r.html")
+    follow(page, "Example")
+    expect(page.locator("#verdict-card")).to_contain_text("Cut short")
+    follow(page, "op0")
+    expect(page.locator("#focus")).to_contain_text("Aborted takes: 16 of their latest 32")
+    expect(page.locator("#examples tr")).to_have_count(2)
+
+
 def test_coverage_is_plotted_at_the_grasps_and_outlines_the_thin_region(page, tmp_path):
     grid = [[x, y, 0.02] for x in np.linspace(0.2, 0.5, 12) for y in np.linspace(0, 0.3, 12) if x < 0.4 or y < 0.2]
     scores = scores_of([reach(0, id=f"e{number}", samples=100 + number) for number in range(len(grid))])
@@ -86,3 +109,39 @@ def test_coverage_is_plotted_at_the_grasps_and_outlines_the_thin_region(page, tm
     expect(page.locator("#coverage h3")).to_have_text(["Grasp positions", "Release positions"])
     expect(page.locator("#thin")).to_contain_text("Collect 8 more that grasp at x 0.40 to 0.50 m")
     expect(page.locator("#coverage .shapelayer path")).to_have_count(1)
+
+
+def test_a_large_gateway_says_how_far_it_has_come_and_then_shows_the_fleet(page, tmp_path, monkeypatch):
+    """It runs in this process, so that the selection can be held up."""
+    go_on, summaries = threading.Event(), VerdictCache.summaries
+    monkeypatch.setattr(VerdictCache, "summaries", lambda *args: go_on.wait(60) and summaries(*args))
+    with Backends(settings_of({"FLEETSIFT_DATA_DIR": tmp_path})) as backends:
+        backends.set_up()
+        store(backends, [reach(number, task=f"task {number}") for number in range(101)])
+        with console_of(backends) as url:
+            without_charts(page).goto(url)
+            expect(page.locator("#not-ready")).to_contain_text("0 of 101 cohorts done")
+            follow(page, "task 7")
+            expect(page.locator("main")).to_contain_text("Nothing is ranked yet")
+            page.go_back()
+            expect(page.locator("#not-ready")).to_contain_text("0 of 101 cohorts done")
+            go_on.set()
+            expect(page.locator("#cohorts tbody tr")).to_have_count(25)
+            page.get_by_label("Search the cohorts").fill("Task 99")
+            expect(page.locator("#cohorts tbody th")).to_have_text(["task 99"])
+
+
+@contextmanager
+def console_of(backends):
+    verdicts = VerdictCache(backends, PolicySource(""))
+    app = console(
+        Sources(backends, verdicts, Publisher(backends, verdicts, SCORER), SCORER),
+        Credentials(backends.tokens, backends.settings),
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, lifespan="off", timeout_graceful_shutdown=1))
+        pool.submit(server.run, [listener])
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True

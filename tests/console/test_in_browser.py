@@ -33,7 +33,7 @@ def test_every_view_is_reached_by_links_and_fits_a_phone(page, stocked, episodes
     for link, charts, words in (
         ("simulated-reach", 4, "Inconsistent ("),
         ("Operators", 0, "3 operators"),
-        ("sim-operator-02", 2, "times that of the best episodes"),
+        ("sim-operator-02", 2, "Move more smoothly"),
         ("List them", 0, "1 to 50 of 60"),
         ("Releases", 0, "No releases yet"),
         ("Fleet", 1, "sim-robot-03"),
@@ -150,8 +150,8 @@ def test_decisions_by_keyboard_reach_a_pulled_release(page, gateway, backends, f
     page.keyboard.type("knocked the cup")
     page.keyboard.press("Enter")
     first_dropped = press("d", "Ranked 20 of 23")
-    slip = press("k", "3 of 24 nearest")
-    press("d", "4 of 24 nearest")
+    slip = press("k", "3 of 24 ·")
+    press("d", "4 of 24 ·")
     assert press("z", "Cleared by tester") == slip
 
     follow(page, "Releases")
@@ -175,7 +175,9 @@ def test_names_stay_text_in_every_view(page, stocked):
         follow(page, link)
         expect(page.locator("h1")).to_have_text(f"{HOSTILE} on {HOSTILE}")
     assert has_no_planted_markup(page)
-    expect(page.locator("#over-time .legendtext").first).to_have_text(HOSTILE)
+    page.locator("#over-time .chart").last.hover()
+    expect(page.locator("#over-time .hoverlayer").last).to_contain_text(HOSTILE)
+    assert has_no_planted_markup(page)
 
 
 def test_a_note_is_not_lost_when_the_gateway_is_away(page, stocked, episodes):

@@ -35,7 +35,7 @@ def overruled(client, robot_id):
 def test_the_list_spans_cohorts_in_natural_order_and_keeps_its_place(page, gateway, backends):
     store(backends, week("rig1"))
     without_charts(page).goto(f"{gateway.url}/episodes")
-    page.get_by_label("Robot").select_option("rig1")
+    page.get_by_label("Rig", exact=True).select_option("rig1")
     expect(page.locator("#count")).to_have_text("1 to 50 of 120")
     assert column(page, "Episode") == [f"rig1-{number}" for number in range(0, 100, 2)]
     follow(page, "Next")

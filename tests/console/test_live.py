@@ -83,12 +83,12 @@ def test_the_fleet_s_intake_and_releases_are_counted_on_each_catalog(catalog, re
         backends.set_up()
         for number, minutes in enumerate((-600, 1, 59, 61)):
             episode = reach(number, robot_id="arm")
-            store(backends, [replace(episode, series={}) if number == 1 else episode])
+            store(backends, [episode])
             backdate(backends, episode.id, noon + timedelta(minutes=minutes))
             publisher(backends).publish(Cohort("reach", "sawyer"))
-        assert [each.info.number for each in backends.releases.latest_of_all(published=True).values()] == [3]
-        found = sorted((each.last, each.episodes, each.defective) for each in hourly_intake(backends.database, noon))
-    assert found == [(noon + timedelta(minutes=59), 2, 1), (noon + timedelta(minutes=61), 1, 0)]
+        assert [each.info.number for each in backends.releases.latest_of_all(published=True).values()] == [4]
+        found = sorted((each.last, each.episodes) for each in hourly_intake(backends.database, noon))
+    assert found == [(noon + timedelta(minutes=59), 2), (noon + timedelta(minutes=61), 1)]
 
 
 def test_a_slow_selection_keeps_no_page_waiting():

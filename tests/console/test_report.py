@@ -74,7 +74,7 @@ def test_every_view_of_the_report_works_offline(page, curated):
     follow(page, "Overruled")
     expect(page.locator("#count")).to_have_text("1 to 1 of 1")
     follow(page, column(page, "Episode")[0])
-    expect(page.locator(".sentence")).to_have_text("Dropped by a person: knocked the cup")
+    expect(page.locator(".sentence")).to_have_text("Dropped by a person: knocked the cup.")
     assert page.locator(".chart .svg-container").count() == 4
     assert fits(page)
     follow(page, "sim-operator-01")

@@ -217,9 +217,11 @@ def test_review_opens_with_the_flagged_and_their_sentence(page, gateway, backend
     episodes = reaches("flags")
     episodes[3].videos = {"top": film(tmp_path / "top.webm", "libvpx", reach(60))}
     store(backends, episodes)
-    without_charts(page).goto(f"{gateway.url}/cohorts/flags/sawyer/review")
+    without_charts(page).goto(f"{gateway.url}/?q=flags")
+    page.locator("#cohorts tr", has_text="flags").get_by_role("link", name="1 flagged").click()
+    expect(page.locator("#queue")).to_be_visible()
     assert shown(page) == "flags-03"
-    expect(page.locator("#queue")).to_contain_text("1 of 12 1 flagged first")
+    expect(page.locator("#queue")).to_contain_text("1 of 12 · 1 flagged first")
     expect(page.locator("#flags")).to_contain_text("Flagged. The camera top")
     assert press(page, "ArrowRight") != "flags-03"
     page.keyboard.press("ArrowLeft")

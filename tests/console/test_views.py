@@ -33,7 +33,10 @@ def roster_of(episodes, overrides=(), **rules):
 
 
 def operator_pages(view):
-    return {(each.name, each.robot_id): operator_page(Links(), Peers(view), each) for each in operators_of(view)}
+    return {
+        (each.name, each.robot_id): operator_page(Links(), Peers(view), each, view.answers)
+        for each in operators_of(view)
+    }
 
 
 def moved(episode, offset):
@@ -68,7 +71,7 @@ def test_an_emptied_region_is_named_until_the_policy_spares_it():
     warning = in_force(overview_page(Links(), roster_of(episodes, discard=0.4, like_with_like=False)), "coverage")
     assert "none of the 8 episodes that start near x 0.70" in warning
     assert "none of the 8 episodes of the variant “far”" in warning
-    assert "No region is emptied" in in_force(overview_page(Links(), roster_of(episodes, discard=0.4)), "coverage")
+    assert "empties no part" in in_force(overview_page(Links(), roster_of(episodes, discard=0.4)), "coverage")
 
 
 def test_a_policy_that_ranks_by_what_nobody_measured_is_named_as_the_cause():
@@ -123,7 +126,7 @@ def test_unnamed_operators_get_the_advice_for_their_own_robot():
     fleet = [replace(each, operator="") for each in simulate_fleet(60, operators=2, defects=0)]
     pages = operator_pages(roster_of(fleet))
     assert "Nothing stands out" in pages["", "sim-robot-01"]
-    assert "times that of the best episodes" in pages["", "sim-robot-02"]
+    assert "Move more smoothly" in pages["", "sim-robot-02"]
 
 
 def test_an_operator_s_page_and_list_hold_just_their_episodes_however_the_name_is_spaced():

@@ -14,10 +14,10 @@ _FINDING = {
     **dict.fromkeys(("cause", "reason"), pa.string()),
     **dict.fromkeys(("affected", "recent"), pa.int64()),
     "usual_share": pa.float64(),
-    "advice": pa.string(),
+    **dict.fromkeys(("example", "advice"), pa.string()),
 }
 _CHECK_CAMERA = "Check the cameras: their lenses, mounts and cables."
-_CHECK_RIG = "Several operators have this here, and less elsewhere: check the arm, gripper, controller and set-up."
+_CHECK_RIG = "Several operators have this on this rig: check its arm, gripper, controller and set-up."
 
 
 class FleetAnswers:
@@ -30,6 +30,7 @@ class FleetAnswers:
         self.operators = _operators(episodes, found.operators)
         order = [("collect", "descending"), *_ascending("task", "robot", "event", "region")]
         self.collect = summary.thin_regions.sort_by(order)
+        self.to_review = summary.to_review
         self.roll = _roll(episodes, found)
         """Every rig, with its episodes, its latest start time, and the hardware faults among its recent episodes."""
 
@@ -58,11 +59,11 @@ def _losses(weekly: pa.Table) -> pa.Table:
 
 def _findings(episodes: pa.Table, suspects: list[Suspect], who: list[str], advice: list[str]) -> pa.Table:
     """The worst come first. `who` names the columns that are taken from each one's latest affected episode."""
-    rows = [
-        dict(zip(_FINDING, (one.cause.code, one.reason, one.affected, one.recent, one.usual, text), strict=True))
+    values = (
+        (one.cause.code, one.reason, one.affected, one.recent, one.usual, episodes["episode_id"][one.row].as_py(), text)
         for one, text in zip(suspects, advice, strict=True)
-    ]
-    found = pa.Table.from_pylist(rows, pa.schema(_FINDING))
+    )
+    found = pa.Table.from_pylist([dict(zip(_FINDING, row, strict=True)) for row in values], pa.schema(_FINDING))
     names = episodes.select(who).take(np.array([one.row for one in suspects], np.intp))
     table = columns.with_columns(names, dict(zip(found.column_names, found.columns, strict=True)))
     return table.take(np.argsort([-one.affected / one.recent for one in suspects], kind="stable"))

@@ -27,12 +27,13 @@ _COHORT = dict.fromkeys(("task", "robot"), pa.string())
 _LATEST = pa.schema(
     {
         **_COHORT,
-        **dict.fromkeys(("robot_id", "operator", "reason", "fault"), pa.string()),
+        **dict.fromkeys(("episode_id", "robot_id", "operator", "reason", "fault"), pa.string()),
         "human": pa.bool_(),
         "started_at": pa.timestamp("us", "UTC"),
         **dict.fromkeys(("later", "episodes"), pa.int64()),
     }
 )
+_TO_REVIEW = pa.schema({**_COHORT, "episodes": pa.int64()})
 _WEEK = {**_COHORT, "week": pa.date32(), "accepted": pa.bool_(), "reason": pa.string()}
 _WEEKLY = pa.schema({**_WEEK, "episodes": pa.int64(), "hours": pa.float64()})
 
@@ -50,19 +51,21 @@ class FleetSummary:
     weekly: pa.Table
     """Episodes and hours by cohort, week and reason."""
     thin_regions: pa.Table
+    to_review: pa.Table
+    """For each cohort that has any, how many valid episodes are flagged and have no person's decision."""
 
     @classmethod
     def of(cls, verdicts: pa.Table) -> "FleetSummary":
         if not len(verdicts):
-            return cls(_LATEST.empty_table(), _WEEKLY.empty_table(), THIN_SCHEMA.empty_table())
+            return cls(*(each.empty_table() for each in (_LATEST, _WEEKLY, THIN_SCHEMA, _TO_REVIEW)))
         episodes = _facts(verdicts)
         cohort = groups.combine(*(columns.encode(episodes[name])[0] for name in _COHORT))
-        weekly = _weekly(episodes, _seconds(verdicts, cohort))
-        return cls(_latest(episodes, cohort, start_order(verdicts)), weekly, thin_regions(verdicts, cohort, episodes))
+        latest, weekly = _latest(episodes, cohort, start_order(verdicts)), _weekly(episodes, _seconds(verdicts, cohort))
+        return cls(latest, weekly, thin_regions(verdicts, cohort, episodes), _to_review(verdicts, episodes))
 
     @classmethod
     def total(cls, summaries: Iterable["FleetSummary"]) -> "FleetSummary":
-        parts = [(each.latest, each.weekly, each.thin_regions) for each in (cls.of(pa.table({})), *summaries)]
+        parts = [vars(each).values() for each in (cls.of(pa.table({})), *summaries)]
         return cls(*(pa.concat_tables(tables).combine_chunks() for tables in zip(*parts, strict=True)))
 
 
@@ -84,7 +87,7 @@ def _facts(verdicts: pa.Table) -> pa.Table:
         {
             "task": pc.if_else(pc.equal(tasks, ""), columns.named(verdicts, "task"), tasks),
             "robot": columns.named(verdicts, "robot"),
-            **{name: columns.text(verdicts, name) for name in ("robot_id", "operator")},
+            **{name: columns.text(verdicts, name) for name in ("episode_id", "robot_id", "operator")},
             "reason": reasons,
             "fault": _faults(reasons, columns.text(verdicts, "review_reasons")),
             "human": kinds(verdicts) == HUMAN,
@@ -111,6 +114,14 @@ def _weekly(episodes: pa.Table, seconds: Floats) -> pa.Table:
     monday = columns.nullable(days - (days + 3) % 7, pa.int32()).cast(pa.date32())
     facts = {"week": monday, "episodes": pa.repeat(1, len(days)), "hours": pa.array(seconds / 3600)}
     return sum_by(columns.with_columns(episodes, facts), list(_WEEK), "episodes", "hours")
+
+
+def _to_review(verdicts: pa.Table, episodes: pa.Table) -> pa.Table:
+    is_open = np.ones(len(verdicts), bool)
+    for name, unless in (("review_reasons", ""), ("reason", "override"), ("verdict", "invalid")):
+        is_open &= columns.mask(pc.not_equal(columns.text(verdicts, name), unless))
+    flagged = episodes.select(list(_COHORT)).filter(is_open)
+    return sum_by(flagged.append_column("episodes", pa.repeat(1, len(flagged))), list(_COHORT), "episodes")
 
 
 def _faults(reasons: pa.ChunkedArray, flags: pa.ChunkedArray) -> pa.Array:

@@ -19,7 +19,7 @@ from fleetsift.curation import Curation
 from fleetsift.datasets.waits import Waits
 from fleetsift.fleet.answers import FleetAnswers
 from fleetsift.model.cohort import Cohort
-from fleetsift.model.scores import Scorer, Severity, has_problems
+from fleetsift.model.scores import Scorer
 from fleetsift.readers.recording import Camera
 from fleetsift.report.strips import needs_a_look, strips
 from fleetsift.report.views.cohort import ChartData, CohortTable, CohortView, Peers
@@ -56,9 +56,11 @@ class Contents:
         self.with_charts = [_chart_data(result, each.cohort) for each in self.listed[:_COHORTS_WITH_CHARTS]]
         self.operators = _interleave([[(each, who) for who in each.operators] for each in self.with_charts], _OPERATORS)
         most = max(_FEWEST_DRAWN, _MOST_DRAWN - len(verdicts) // _ROWS_PER_DRAWING)
-        chosen = _interleave(
-            [[(each.peers, row) for row in _examples(each.view, most)] for each in self.with_charts], most
+        cited = pa.chunked_array(
+            [*self.answers.rigs["example"].chunks, *self.answers.operators["example"].chunks], pa.string()
         )
+        examples = [[(each.peers, row) for row in _examples(each.view, cited, most)] for each in self.with_charts]
+        chosen = _interleave(examples, most)
         self.episodes = {peers.view.table["episode_id"][row].as_py(): (peers, row) for peers, row in chosen}
         """By id, in the order in which to draw them while there is room."""
         self.listing = Listing(verdicts)
@@ -96,14 +98,19 @@ def _chart_data(result: Curation, cohort: Cohort) -> ChartData:
     return ChartData(CohortView(cohort, selection.table, selection))
 
 
-def _examples(view: CohortView, most: int) -> list[int]:
-    """The rows to draw: the flagged, then in turn the best, the worst, the borderline and each other reason."""
+def _examples(view: CohortView, cited: pa.ChunkedArray, most: int) -> list[int]:
+    """The rows to draw, in order.
+
+    First come those that the Fleet page cites, and the flagged. Then come in turn the best, the worst, the borderline,
+    and some with each other reason.
+    """
     reasons = view.table["reason"]
     others = {reason for _, reason in view.tally.counts} - {"", "ranked_low", "inconsistent"}
     by_reason = [pc.indices_nonzero(pc.equal(reasons, each))[:most].to_pylist() for each in sorted(others)]
     kinds = [rows[:most].tolist() for rows in (view.ranked, view.ranked[::-1], view.by_nearness)]
-    flagged = np.flatnonzero(view.selection.flagged)[:most].tolist()
-    return list(dict.fromkeys(flagged + _interleave([*kinds, _interleave(by_reason, most)], 4 * most)))[:most]
+    first = pc.indices_nonzero(pc.is_in(view.table["episode_id"], cited)).to_pylist()
+    first += np.flatnonzero(view.selection.flagged)[:most].tolist()
+    return list(dict.fromkeys(first + _interleave([*kinds, _interleave(by_reason, most)], 4 * most)))[:most]
 
 
 def _interleave(queues: list[list[T]], most: int) -> list[T]:
@@ -154,9 +161,15 @@ def _summary_pages(contents: Contents, links: Links) -> Iterator[Page]:
         yield links.episodes(listed.cohort), render("episodes", links, view=listed, **values)
     for each in contents.with_charts:
         yield links.cohort(each.view.cohort), overview_page(links, each.view)
-        yield links.cohort(each.view.cohort, "operators"), operators_page(links, each.view, each.operators)
+        yield (
+            links.cohort(each.view.cohort, "operators"),
+            operators_page(links, each.view, each.operators, contents.answers),
+        )
     for each, who in contents.operators:
-        yield links.operator(each.view.cohort, who.name, who.robot_id), operator_page(links, each.peers, who)
+        yield (
+            links.operator(each.view.cohort, who.name, who.robot_id),
+            operator_page(links, each.peers, who, contents.answers),
+        )
 
 
 def _episode_pages(
@@ -187,13 +200,12 @@ def _waits(peers: Peers, episodes: Mapping[str, Episode]) -> Waits:
 
 def _arrivals(listed: CohortTable) -> Iterator[Arrivals]:
     """Files have no time of arrival, so the time of recording serves."""
-    table = listed.table.select(["robot_id", "started_at", "problems"]).drop_null()
+    table = listed.table.select(["robot_id", "started_at"]).drop_null()
     seconds = pc.divide(table["started_at"].cast(pa.int64()), 10**6)
-    facts = {"hour": pc.divide(seconds, 3600), "at": seconds, "bad": has_problems(table, Severity.INVALID)}
-    hours = pa.table({"robot": table["robot_id"], **facts}).group_by(["robot", "hour"], use_threads=False)
-    for row in hours.aggregate([("at", "max"), ("at", "count"), ("bad", "sum")]).to_pylist():
-        last = datetime.fromtimestamp(row["at_max"], UTC)
-        yield Arrivals(row["robot"], last, row["at_count"], row["bad_sum"])
+    facts = {"robot": table["robot_id"], "hour": pc.divide(seconds, 3600), "at": seconds}
+    hours = pa.table(facts).group_by(["robot", "hour"], use_threads=False)
+    for row in hours.aggregate([("at", "max"), ("at", "count")]).to_pylist():
+        yield Arrivals(row["robot"], datetime.fromtimestamp(row["at_max"], UTC), row["at_count"])
 
 
 def _evaluation_page(links: Links, result: dict[str, Any]) -> Markup:

@@ -35,14 +35,16 @@ def browsing(sources: Sources) -> APIRouter:
     @router.get(f"{COHORT}/operators")
     def operators(request: Request, task: str, robot: str) -> Response:
         snapshot, stale = sources.snapshot(sources.cohort(task, robot))
-        return page(request, operators_page(LINKS, snapshot.view, snapshot.operators), stale)
+        answers, answers_stale = sources.answers(snapshot)
+        return page(request, operators_page(LINKS, snapshot.view, snapshot.operators, answers), stale or answers_stale)
 
     @router.get(f"{COHORT}/operator")
     def operator(request: Request, task: str, robot: str, name: str = "", robot_id: str = "") -> Response:
         snapshot, stale = sources.snapshot(sources.cohort(task, robot))
         for each in snapshot.operators:
             if (each.name, each.robot_id) == (name, robot_id):
-                return page(request, operator_page(LINKS, snapshot.peers, each), stale)
+                answers, answers_stale = sources.answers(snapshot)
+                return page(request, operator_page(LINKS, snapshot.peers, each, answers), stale or answers_stale)
         raise Missing(f"{snapshot.view.cohort} has no such operator")
 
     return router

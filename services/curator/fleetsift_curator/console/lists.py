@@ -19,12 +19,12 @@ from fleetsift.report.views.listing import Listing, Query, list_values
 from fleetsift.util.groups import Ints
 from fleetsift.util.spreadsheet import csv_bytes
 from fleetsift_common.catalog.tokens import LOCAL
+from fleetsift_curator.cohort_view import members
 from fleetsift_curator.console.deciding import Field
 from fleetsift_curator.console.respond import fill, page
 from fleetsift_curator.console.sources import LINKS, FleetSnapshot, Snapshot, Sources
 from fleetsift_curator.editing import Change, Editor
 from fleetsift_curator.review import author_of
-from fleetsift_curator.verdict_cache import members
 
 Filters = Annotated[Query, Depends()]
 _ROWS_AT_ONCE = 20_000

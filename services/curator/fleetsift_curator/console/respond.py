@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 from markupsafe import Markup
 
 from fleetsift.report.views.render import assets, render, templates_with
+from fleetsift.report.views.words import sentence
 from fleetsift_common.rpc import refusal
 from fleetsift_curator.console.sources import LINKS
 
@@ -47,7 +48,3 @@ def failure(request: Request, error: Exception) -> HTMLResponse:
     """It tells no more than a gRPC caller would be told."""
     refused = refusal(error)
     return notice(request, *_FAILURES.get(refused.code, (500, "Something went wrong")), str(refused))
-
-
-def sentence(message: str) -> str:
-    return f"{message[:1].upper()}{message[1:].removesuffix('.')}."

@@ -13,6 +13,7 @@ from fleetsift.model.scores import Trace
 from fleetsift.report.views.cohort import Row
 from fleetsift.report.views.episode import Motion, episode_values
 from fleetsift.report.views.timeline import Timeline
+from fleetsift.report.views.words import sentence
 from fleetsift.selection.overrides import can_keep, overridden
 from fleetsift.util.groups import Ints
 from fleetsift_client.errors import FleetsiftError
@@ -23,7 +24,7 @@ from fleetsift_common.catalog.tokens import LOCAL
 from fleetsift_common.rpc import refusal
 from fleetsift_curator.console.browsing import COHORT
 from fleetsift_curator.console.deciding import in_force
-from fleetsift_curator.console.respond import fill, page, sentence
+from fleetsift_curator.console.respond import fill, page
 from fleetsift_curator.console.sources import LINKS, Snapshot, Sources
 from fleetsift_curator.console.video import players
 

@@ -10,13 +10,14 @@ from typing import Annotated
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
+from fleetsift.report.views.words import sentence
 from fleetsift_client.channel import is_loopback
 from fleetsift_common.auth import Caller, Credentials
 from fleetsift_common.catalog.sessions import LIFETIME, Sessions
 from fleetsift_common.catalog.tokens import LOCAL, hash_token
 from fleetsift_common.rpc import Refused, is_forwarded
 from fleetsift_curator.console.guard import host_name
-from fleetsift_curator.console.respond import fill, page, sentence
+from fleetsift_curator.console.respond import fill, page
 from fleetsift_curator.console.sources import LINKS
 
 _OWN_PAGE = re.compile(r"/(?!/)[\w/.?&=%+~:-]*", re.ASCII)

@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property, lru_cache
+from itertools import starmap
 from typing import Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -34,9 +34,10 @@ from fleetsift_common.catalog.episodes import Stored
 from fleetsift_common.catalog.fleet import hourly_intake
 from fleetsift_common.records import Received
 from fleetsift_curator.archive import read_episodes
-from fleetsift_curator.console.cache import RefreshingCache
+from fleetsift_curator.cohort_view import Summary, View
+from fleetsift_curator.console.cache import NotReady, RefreshingCache
 from fleetsift_curator.publisher import Publisher
-from fleetsift_curator.verdict_cache import Summary, VerdictCache, View
+from fleetsift_curator.verdict_cache import VerdictCache
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ _NO_VERDICTS = pa.unify_schemas([score_schema(), VERDICT_SCHEMA]).empty_table()
 _INTAKE = timedelta(days=14)
 _OPEN_COHORTS, _OPEN_EPISODES = 6, 1_000_000
 """An open cohort stays in memory even when the verdict cache has let it go."""
-_MANY_TASKS, _MANY_EPISODES = 100, 10_000
+_MANY_COHORTS, _MANY_EPISODES = 100, 10_000
 """A gateway with more of either is large: a page that waited for its verdicts would seem to hang."""
 _MOST_KEPT_READY = 300_000
 """Episodes. With more, only a curator whose console is opened spends the memory on the pages of the whole fleet."""
@@ -98,15 +99,13 @@ class _ByCohort(Generic[T]):
 
     def of_all(self) -> dict[Cohort, tuple[Summary, T]]:
         with self._lock:
-            made = {}
-            for cohort, tasks in self._verdict_cache.cohorts().items():
-                with suppress(Missing):  # all its episodes were erased
-                    summary = self._verdict_cache.summary(cohort, tasks)
-                    if not (known := self._made.get(cohort)) or known[0] is not summary:
-                        self._made[cohort] = summary, self._make(self._verdict_cache.view(cohort, tasks).table)
-                    made[cohort] = self._made[cohort]
-            self._made = dict(made)
-            return made
+            summaries = self._verdict_cache.summaries(cohorts := self._verdict_cache.cohorts())
+            self._made = {cohort: made for cohort, made in self._made.items() if made[0] is summaries.get(cohort)}
+            for view in self._verdict_cache.views(
+                {each: cohorts[each] for each in summaries if each not in self._made}
+            ):
+                self._made[view.cohort] = summaries[view.cohort], self._make(view.table)
+            return {cohort: self._made[cohort] for cohort in summaries if cohort in self._made}
 
 
 class Sources:
@@ -164,6 +163,14 @@ class Sources:
         since = (datetime.now(UTC) - _INTAKE).replace(minute=0, second=0, microsecond=0)
         return self._get(self._front, "", (self.backends.tasks.clock(), since), lambda: self._read_front(since), wait)
 
+    def answers(self, snapshot: Snapshot) -> tuple[FleetAnswers, bool]:
+        """The whole fleet's answers or, until they are ready, those of this cohort alone."""
+        try:
+            front, stale = self.front_page()
+        except NotReady:
+            return snapshot.view.answers, True
+        return front.answers, stale
+
     def cohort_lines(self, summaries: dict[Cohort, Summary]) -> list[CohortLine]:
         latest = {cohort: each.info for cohort, each in self.backends.releases.latest_of_all(published=True).items()}
         return [self._line(cohort, each, latest.get(cohort)) for cohort, each in summaries.items()]
@@ -208,12 +215,12 @@ class Sources:
         )
 
     def _is_large(self) -> bool:
-        return len(self.backends.tasks.all()) > _MANY_TASKS or self.backends.episodes.count() > _MANY_EPISODES
+        return len(self.verdict_cache.cohorts()) > _MANY_COHORTS or self.backends.episodes.count() > _MANY_EPISODES
 
     def _read_front(self, since: datetime) -> FrontPage:
         made = self._fleet_summaries.of_all()
         answers = FleetAnswers(FleetSummary.total(part for _, part in made.values()))
-        arrivals = [Arrivals(row.robot_id, *row[2:]) for row in hourly_intake(self.backends.database, since)]
+        arrivals = list(starmap(Arrivals, hourly_intake(self.backends.database, since)))
         return FrontPage({cohort: summary for cohort, (summary, _) in made.items()}, answers, arrivals)
 
     def _line(self, cohort: Cohort, summary: Summary, latest: ReleaseInfo | None) -> CohortLine:

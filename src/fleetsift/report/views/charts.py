@@ -35,9 +35,10 @@ def numbers(values: ArrayLike, decimals: int = 4) -> list[float | None]:
     return [value if math.isfinite(value) else None for value in rounded]
 
 
-def marker_line(x: float, label: str, colour: str, row: int = 0) -> tuple[Json, Json]:
-    """The shape and the annotation of an upright line."""
+def marker_line(x: float, label: str, colour: str, row: int = 0, on_left: bool = False) -> tuple[Json, Json]:
+    """The shape and the annotation of an upright line. Labels in different rows do not overlap."""
     line = {"color": colour, "width": 1.5, "dash": "dash"}
     shape = {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": line}
-    place = {"x": x, "yref": "paper", "y": 1, "xanchor": "left", "yanchor": "top", "xshift": 3, "yshift": -16 * row}
+    place = {"x": x, "yref": "paper", "y": 1, "yanchor": "top", "yshift": -16 * row}
+    place |= {"xanchor": "right", "xshift": -3} if on_left else {"xanchor": "left", "xshift": 3}
     return shape, place | {"text": text(label), "showarrow": False, "bgcolor": "--card", "font": {"color": colour}}

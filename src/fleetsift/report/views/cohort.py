@@ -146,7 +146,9 @@ class Peers:
         if len(peers := self._values(*kind)) < 2:
             return Standing(metric, value, None, None, ranks=False)
         median = self._median(*kind)
-        ratio = value / median if median and not peers.min() < 0 < peers.max() else None
+        # A shaky episode's reason gives its tremor against the steadier episodes. A second figure would seem to differ.
+        has_ratio = median and not peers.min() < 0 < peers.max() and (name, row["reason"]) != ("tremor", "shaky")
+        ratio = value / median if has_ratio else None
         return Standing(metric, value, ratio, _share_below(peers, value), ranks=False)
 
     def _median(self, name: str, in_joints: bool, estimated: bool = False) -> float:

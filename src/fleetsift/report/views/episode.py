@@ -14,8 +14,8 @@ from fleetsift.selection.advice import advice_for_row
 from fleetsift_client.episode import JOINTS, POSITION, Array, Episode
 
 _BEST_POINTS = 40
-_MOST_LINES, _MOST_IN_LEGEND, _MOST_IN_TOOLTIP = 32, 8, 4
-_PATH_HEIGHT, _SPEED_HEIGHT, _READINGS_HEIGHT, _GUTTER = 226, 84, 160, 64
+_MOST_LINES, _MOST_IN_TOOLTIP = 32, 4
+_PATH_HEIGHT, _SPEED_HEIGHT, _READINGS_HEIGHT, _GUTTER = 270, 84, 124, 64
 """In pixels. They let Review fit a window of 1280 by 800. The style sheet has the same gutter."""
 _DECADES = 10
 """Of power, below the peak. Beneath them is only rounding."""
@@ -66,7 +66,7 @@ def motion_charts(motion: Motion, best: Sequence[Trace], points: int) -> dict[st
             return {"path": None, "speed": None, "readings": readings, "spectrum": None}
         path, speed = _path(trace, best, points), _speed(trace, timeline, points)
         if readings:  # They share the time axis, which is drawn under the lower one.
-            speed["layout"] |= {"height": _SPEED_HEIGHT, "annotations": [], "showlegend": False}
+            speed["layout"] |= {"height": _SPEED_HEIGHT, "annotations": []}
             speed["layout"]["xaxis"]["showticklabels"] = False
         return {"path": path, "speed": speed, "readings": readings, "spectrum": _spectrum(trace, best[:1], points)}
 
@@ -88,10 +88,10 @@ def _path(trace: Trace, best: Sequence[Trace], points: int) -> Json | None:
         if arms
     ]
     ends = [
-        _in_space(list(trace.position[:, [at]]), 1, name=name, mode="markers", marker=marker | {"size": 5})
+        _in_space(list(trace.position[:, [at]]), 1, name=name, mode="markers", marker=marker | {"size": 3.5})
         for at, name, marker in ((0, "Start", {"color": "--good"}), (-1, "End", {"color": "--ink", "symbol": "square"}))
     ]
-    scene = {"aspectmode": "cube", "camera": {"eye": {"x": 1.5, "y": -1.4, "z": 0.7}, "center": {"z": -0.15}}}
+    scene = {"aspectmode": "cube", "camera": {"eye": {"x": 1.5, "y": -1.4, "z": 0.6}, "center": {"z": -0.22}}}
     scene |= _equal_axes(np.concatenate([*others, *trace.position]))
     return chart(
         [*lines, *ends],
@@ -127,7 +127,7 @@ def _speed(trace: Trace, timeline: Timeline, points: int) -> Json:
     arms, unit = _moving(trace)
     speeds = np.linalg.norm(np.diff(arms, axis=1), axis=2) / np.diff(trace.time)
     names = [f"Arm {number + 1}" for number in range(len(speeds))] if len(speeds) > 1 else ["Speed"]
-    return _over_time(trace.time[1:], speeds, names, axis(f"Speed ({unit}/s)", rangemode="tozero"), timeline, points)
+    return _over_time(trace.time[1:], speeds, names, axis(f"Speed<br>({unit}/s)", rangemode="tozero"), timeline, points)
 
 
 def _readings(episode: Episode, timeline: Timeline, points: int) -> Json | None:
@@ -138,7 +138,7 @@ def _readings(episode: Episode, timeline: Timeline, points: int) -> Json | None:
         return None
     time = since_start(episode, episode.time if series.time is None else series.time)
     labels = series.names or ("xyz" if name == POSITION else [str(each) for each in range(series.values.shape[1])])
-    title = ("Joints" if name == JOINTS else "Tool position") + (series.unit and f" ({series.unit})")
+    title = ("Joints" if name == JOINTS else "Position") + (series.unit and f"<br>({text(series.unit)})")
     return _over_time(time, series.values.T, labels, axis(title), timeline, points)
 
 
@@ -153,15 +153,18 @@ def _over_time(time: Array, lines: Array, names: Sequence[str], yaxis: Json, tim
         shared | {"y": numbers(line[shown], 3), "name": text(name)}
         for line, name in zip(lines[:_MOST_LINES], names, strict=False)
     ]
-    marks = [marker_line(each.start_s, each.label, "--invalid", row) for row, each in enumerate(timeline.defects)]
+    marks = [
+        marker_line(each.start_s, each.label, "--invalid", row, on_left=each.start_s > timeline.duration_s / 2)
+        for row, each in enumerate(timeline.defects)
+    ]
     return chart(
         data,
         _READINGS_HEIGHT,
         hovermode="x unified" if len(data) <= _MOST_IN_TOOLTIP else "closest",
-        showlegend=1 < len(data) <= _MOST_IN_LEGEND,
-        legend={"font": {"size": 11}},
+        showlegend=False,
+        hoverlabel={"namelength": -1},
         xaxis={"range": [0, timeline.duration_s], "ticksuffix": " s", "automargin": "bottom", "zeroline": False},
-        yaxis=yaxis | {"automargin": False, "fixedrange": True},
+        yaxis=yaxis | {"automargin": False, "fixedrange": True, "nticks": 4, "tickfont": {"size": 10}},
         margin={"l": _GUTTER, "r": 0, "t": 4, "b": 4},
         shapes=[shape for shape, _ in marks],
         annotations=[label for _, label in marks],

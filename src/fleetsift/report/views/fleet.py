@@ -31,7 +31,6 @@ class Arrivals(NamedTuple):
     robot_id: str
     last: datetime
     episodes: int
-    defective: int
 
 
 def _last_heard(arrivals: Sequence[Arrivals]) -> dict[str, datetime]:
@@ -44,7 +43,8 @@ def _last_heard(arrivals: Sequence[Arrivals]) -> dict[str, datetime]:
 class HoursGrid:
     """Good hours with a row for each of the largest tasks, and a column for each of the latest weeks."""
 
-    weeks: list[date]
+    weeks: list[date | None]
+    """None stands for the episodes with no start time, if others have one."""
     tasks: list[Row]
     """Each has its totals, and its good hours `by_week`."""
     total: Row
@@ -59,7 +59,9 @@ class HoursGrid:
         for row in sum_by(shown, ["task", "week"], "good_hours").to_pylist():
             tasks[row["task"]]["by_week"][row["week"]] = row["good_hours"]
         total = {name: pc.sum(hours[name]).as_py() or 0 for name in ("hours", "good_hours")} | {"by_week": by_week}
-        return cls(sorted(filter(None, by_week))[-_MOST_WEEKS:], list(tasks.values()), total, len(totals) - len(tasks))
+        weeks = sorted(filter(None, by_week))[-_MOST_WEEKS:]
+        undated = [None] if weeks and None in by_week else []
+        return cls([*undated, *weeks], list(tasks.values()), total, len(totals) - len(tasks))
 
 
 def _costs(losses: pa.Table) -> list[Row]:
@@ -75,21 +77,13 @@ def intake_chart(arrivals: Sequence[Arrivals], live: bool) -> Json | None:
     end = _hour(datetime.now(UTC)) if live else max(hours)
     start = min(*hours, end - (23 if live else 5))
     size, unit = next((bar for bar in _BARS if end - start < bar[0] * _MOST_BARS), _BARS[-1])
-    sound, defective = Counter[int](), Counter[int]()
+    counts, width = Counter[int](), size * _HOUR_MS
     for hour, each in zip(hours, arrivals, strict=True):
-        sound[hour // size] += each.episodes - each.defective
-        defective[hour // size] += each.defective
-    width = size * _HOUR_MS
-    shared = {"type": "bar", "x": [bar * width for bar in sound], "width": 0.84 * width, "offset": 0.08 * width}
-    bars = [
-        shared | {"name": name, "y": [counts[bar] for bar in sound], "marker": {"color": colour}}
-        for name, counts, colour in (
-            ("Others", sound, "--accepted"),
-            ("Defect in the recording", defective, "--invalid"),
-        )
-    ]
+        counts[hour // size] += each.episodes
+    bars: Json = {"type": "bar", "name": "", "x": [bar * width for bar in counts], "y": list(counts.values())}
+    bars |= {"width": 0.84 * width, "offset": 0.08 * width}
     times = axis("Time (UTC)", type="date", range=[start // size * width, (end // size + 1) * width], showgrid=False)
-    return chart(bars, 250, barmode="stack", hovermode="x unified", xaxis=times, yaxis=axis(f"Episodes per {unit}"))
+    return chart([bars], 250, xaxis=times, yaxis=axis(f"Episodes per {unit}"))
 
 
 def _hour(at: datetime) -> int:
@@ -130,6 +124,7 @@ def fleet_page(
         most_cohorts=_MOST_COHORTS if links.live else len(lines),
         search=search,
         held=held,
+        to_review={Cohort(row["task"], row["robot"]): row["episodes"] for row in answers.to_review.to_pylist()},
         tally=Tally(counts),
         latest=max((line for line in lines if line.release), key=lambda line: line.released_at, default=None),
         intake=intake_chart(arrivals, links.live),

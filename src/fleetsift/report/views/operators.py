@@ -1,6 +1,7 @@
 """The operators' pages: how consistent each one is, whether practice helps, and what to work on."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from markupsafe import Markup
 
+from fleetsift.fleet.answers import FleetAnswers
 from fleetsift.fleet.causes import Cause
 from fleetsift.model import columns
 from fleetsift.model.verdicts import Tally
@@ -23,6 +25,9 @@ from fleetsift.util.groups import Floats, Mask, middle
 FEWEST_FOR_TREND = 5
 _MOST_FOR_TREND = 400
 _SIGNIFICANT = 1.96
+_FEWEST_TO_CHART = 3
+"""Sets."""
+_EXAMPLES = 5
 _SPOIL_THE_MOTION = {cause.code for cause in (Cause.LAG, Cause.SHAKE, Cause.TECHNIQUE)}
 
 
@@ -48,7 +53,7 @@ def trend(values: Floats) -> Trend | None:
 
 
 _COMPARED = ("duration_s", "length_m", *GUARDED)
-_SET_LABELS = ((1, "Consistent", "--accepted"), (0, "Inconsistent", "--rejected"), (-1, "Not labelled", "--muted"))
+_SET_LABELS = ((1, "Consistent", "--accepted"), (0, "Inconsistent", "--rejected"), (-1, "Not judged", "--faint"))
 
 
 @dataclass(frozen=True)
@@ -62,25 +67,30 @@ class Comparison:
     """Of the median ranges within a set."""
 
 
-def operators_page(links: Links, view: CohortView, operators: list[Operator]) -> Markup:
-    return render("operators", links, view=view, operators=operators)
+def operators_page(links: Links, view: CohortView, operators: list[Operator], answers: FleetAnswers) -> Markup:
+    """`answers` are the whole fleet's, so that these pages agree with the Fleet page."""
+    causes = defaultdict[tuple[str, str], list[str]](list)
+    for row in answers.operators.to_pylist():
+        causes[row["operator"], row["robot_id"]].append(row["cause"])
+    return render("operators", links, view=view, operators=operators, causes=causes)
 
 
-def operator_page(links: Links, peers: Peers, operator: Operator) -> Markup:
+def operator_page(links: Links, peers: Peers, operator: Operator, answers: FleetAnswers) -> Markup:
     view, selection = peers.view, peers.view.selection
     own, own_sets = operator.rows_in(selection.table), operator.rows_in(selection.sets)
     ranges = {name: values[own_sets] for name, values in _relative_ranges(view)}
     spreads = _geometric_mean(np.reshape(list(ranges.values()), (len(ranges), own_sets.sum())))
-    rigs = _troubled_rigs(view, own)
+    rigs = _troubled_rigs(view, own, answers.rigs)
     return render(
         "operator",
         links,
         view=view,
         operator=operator,
         comparisons=list(_comparisons(peers, own & view.valid, ranges)),
-        coaching=view.answers.operators.filter(operator.rows_in(view.answers.operators)).to_pylist(),
+        coaching=answers.operators.filter(operator.rows_in(answers.operators)).to_pylist(),
         rigs=rigs,
         left_out=Tally.of(selection.table.select(["verdict", "reason"]).filter(own)).reasons(),
+        examples=_latest_left_out(selection.table, own & ~selection.accepted),
         focus=focus(selection, own & ~_hindered(view, rigs)),
         trend=trend(spreads),
         fewest_for_trend=FEWEST_FOR_TREND,
@@ -89,10 +99,16 @@ def operator_page(links: Links, peers: Peers, operator: Operator) -> Markup:
     )
 
 
-def _troubled_rigs(view: CohortView, own: Mask) -> list[Row]:
+def _latest_left_out(table: pa.Table, rows: Mask) -> list[Row]:
+    left_out = table.select(["episode_id", "source", "started_at", "verdict", "reason", "detail"]).filter(rows)
+    return list(left_out.sort_by([("started_at", "descending"), ("source", "descending")])[:_EXAMPLES].to_pylist())
+
+
+def _troubled_rigs(view: CohortView, own: Mask, rigs: pa.Table) -> list[Row]:
     """What is wrong with the rigs that these episodes were recorded on."""
-    used, rigs = columns.text(view.selection.table, "robot_id").filter(own).unique(), view.answers.rigs
-    return list(rigs.filter(pc.is_in(rigs["robot_id"], used)).to_pylist())
+    used = columns.text(view.selection.table, "robot_id").filter(own).unique()
+    found = rigs.filter(pc.is_in(rigs["robot_id"], used)).to_pylist()
+    return [each for each in found if each["robot_id"] or each["robot"] == view.cohort.robot]
 
 
 def _hindered(view: CohortView, rigs: list[Row]) -> Mask:
@@ -129,9 +145,10 @@ def _comparisons(peers: Peers, own: Mask, ranges: dict[str, Floats]) -> Iterator
 
 def _standing_chart(view: CohortView, own: Mask) -> Json | None:
     sets, standing = (view.numbers(name)[own] for name in ("set", "standing"))
-    if not (in_set := ~np.isnan(sets)).any():
-        return None
+    in_set = ~np.isnan(sets)
     number, index = np.unique(sets[in_set], return_inverse=True)
+    if len(number) < _FEWEST_TO_CHART:
+        return None
     means = np.bincount(index, standing[in_set]) / np.bincount(index)
     line = {"x": numbers(number), "y": numbers(means, 3), "name": "", "line": {"color": "--accepted"}}
     share = axis("Mean standing", range=[0, 1], tickformat=".0%")
@@ -143,7 +160,7 @@ def _set_axis(count: int) -> Json:
 
 
 def _consistency_chart(sets: pa.Table, spreads: Floats) -> Json | None:
-    if np.isnan(spreads).all():
+    if np.isfinite(spreads).sum() < _FEWEST_TO_CHART:
         return None
     label, number = np.asarray(sets["consistent"].cast(pa.int8()).fill_null(-1)), np.asarray(sets["set"])
     bars = [
@@ -160,4 +177,4 @@ def _consistency_chart(sets: pa.Table, spreads: Floats) -> Json | None:
     typical = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": 1, "y1": 1}
     shapes = [typical | {"line": {"color": "--ink", "width": 1, "dash": "dash"}}]
     axes: Json = {"xaxis": _set_axis(len(sets)), "yaxis": axis("Times a typical set's range")}
-    return chart(bars, 260, barmode="overlay", showlegend=True, shapes=shapes, **axes)
+    return chart(bars, 260, barmode="overlay", showlegend=bool((label >= 0).any()), shapes=shapes, **axes)

@@ -82,7 +82,7 @@ class Preview:
             for kept, threshold in zip(self.kept(rows, bins, len(totals)).astype(int), self.thresholds, strict=True)
         ]
         axes = {
-            "xaxis": axis("Cost (lower is better)", showgrid=False, zeroline=False),
+            "xaxis": axis("← Better          Cost          Worse →", showgrid=False, zeroline=False),
             "yaxis": axis("Episodes", range=[0, 1.15 * int(totals.max())]),
         }
         return chart(bars, 300, steps, barmode="stack", bargap=0.08, hovermode="x unified", **axes)
@@ -272,13 +272,16 @@ def overview_page(links: Links, view: CohortView) -> Markup:
 
 
 def _clusters_chart(selection: Selection) -> Json | None:
-    """Figure 6 of Sakr et al. A split that the permutation test did not let stand is not given their names."""
+    """Figure 6 of Sakr et al., or None if the sets do not fall into two clusters.
+
+    Clusters that differ too little to count are not called consistent and inconsistent.
+    """
     sets = selection.sets
     cluster = np.nan_to_num(np.asarray(sets["cluster"].cast(pa.float64())), nan=-1)
     names = (
         ("Consistent", "Inconsistent") if selection.permutation_test.labelled else ("Narrower ranges", "Wider ranges")
     )
-    sides = ((0, names[0], "--accepted"), (1, names[1], "--rejected"), (-1, "Not clustered", "--muted"))
+    sides = ((0, names[0], "--accepted"), (1, names[1], "--rejected"))
     boxes = [_boxes(sets.filter(cluster == number), selection.set_metrics, *style) for number, *style in sides]
     if not (boxes := [each for each in boxes if each["x"]]):
         return None

@@ -87,11 +87,12 @@ _TEMPLATES.filters |= {
     "script_json": _script_json,
     "toml_string": partial(json.dumps, ensure_ascii=False),
     "metric": words.metric_label,
+    "meaning": words.metric_meaning,
     "named": words.named,
     "reason": words.reason_label,
     "operator": words.operator_label,
     "cause": words.cause_label,
     "event": words.event_verb,
-    "hours": words.hours,
+    **{each.__name__: each for each in (words.hours, words.sentence, words.split_path)},
     **{each.__name__: each for each in (counted, words.figure, words.percent, words.span, words.instant, words.ago)},
 }

@@ -21,6 +21,10 @@ def metric_label(name: str) -> str:
     return metrics()[name].label if name in metrics() else name
 
 
+def metric_meaning(name: str) -> str:
+    return metrics()[name].meaning
+
+
 def reason_label(code: str) -> str:
     if code in problem_codes():
         return problem_codes()[code].label
@@ -38,6 +42,17 @@ def event_verb(event: str) -> str:
 
 def named(name: str, otherwise: str) -> str:
     return otherwise if name == UNNAMED else name
+
+
+def split_path(source: str) -> tuple[str, str]:
+    """The part up to the last "/" or "#", and the rest."""
+    end = max(source.rfind(separator, 0, -1) for separator in "/#") + 1
+    return source[:end], source[end:]
+
+
+def sentence(text: str) -> str:
+    """With a capital and a full stop."""
+    return f"{text[:1].upper()}{text[1:]}{'' if text.endswith(('.', '?', '!', '.)')) else '.'}" if text else ""
 
 
 def operator_label(name: str, robot_id: str) -> str:

@@ -17,8 +17,11 @@ function restorePlace() {
 
 main.addEventListener("click", ({ target }) => target.closest("a[href]") && history.replaceState({ scrollY }, ""));
 
+/** Sets the window's title, and marks the page's link in the top bar. */
 function namePage() {
   const names = [...main.querySelectorAll("h1, [data-title]")].map((heading) => heading.textContent.trim());
+  const here = (location.hash.slice(1) || location.pathname).split("?")[0];
+  for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.getAttribute("href").replace("#", "") === here ? "page" : null;
   document.title = [...names.reverse(), "fleetsift"].join(" · ");
 }
 
