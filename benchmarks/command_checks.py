@@ -17,6 +17,8 @@ import pyarrow as pa
 
 import fleetsift
 from fleetsift.analysers.commands.analyser import Commands
+from fleetsift.analysers.motion.analyser import Motion
+from fleetsift.analysers.outcome.analyser import Outcome
 from fleetsift.analysers.scoring import LocalScorer
 from fleetsift.robots.profiles import Profiles
 from fleetsift.selection.checks import commands
@@ -30,7 +32,7 @@ PLANTED_IN = ("cr5", "so101-pick", "piper", "g1-inspire", "lerobot-v21-bimanual"
 UNTOUCHED = {"lerobot-v3-so101": {}, "groot-gr1": {}, "gen3": {}, "lite6": {}, "isaaclab-indy7": {"rate": 30}}
 DEVELOP = "--develop" in sys.argv
 TRIALS = 40
-SCORER = LocalScorer(Profiles(), analysers=[Commands])
+SCORER = LocalScorer(Profiles(), analysers=[Motion, Commands, Outcome])
 
 
 def reasons(table):

@@ -9,13 +9,13 @@ from itertools import cycle
 
 import numpy as np
 
+from fleetsift.analysers.commands.analyser import DEGREE
 from fleetsift.model.roles import Role
 from fleetsift.robots.roles import columns_with
 from fleetsift_client.episode import ACTION, JOINTS, Array, Episode
 from fleetsift_client.errors import FleetsiftError
 
 Random = np.random.Generator
-_DEGREE = {"deg": 1.0, "percent": 1.0, "ticks": 4096 / 360}
 
 
 def _arm(episode: Episode, series: str = ACTION) -> list[int]:
@@ -29,7 +29,7 @@ def _with_values(episode: Episode, series: str, values: Array) -> Episode:
 
 def _added(episode: Episode, series: str, column: int, degrees: float) -> Episode:
     values = episode.series[series].values.astype(np.float64)
-    values[:, column] += degrees * _DEGREE.get(episode.series[JOINTS].unit, np.pi / 180)
+    values[:, column] += degrees * DEGREE.get(episode.series[JOINTS].unit, DEGREE["rad"])
     return _with_values(episode, series, values)
 
 
@@ -85,11 +85,20 @@ def _lag(episode: Episode, random: Random) -> Episode:
 
 
 def _shifted(episode: Episode, random: Random) -> Episode:
-    """One joint's zero is 15 to 30 degrees away, in its readings and in a target of the same name."""
+    """One joint's zero is 15 to 30 degrees away, in its readings and in its target if it has one."""
     column, degrees = random.choice(_arm(episode, JOINTS)), random.choice([-1, 1]) * random.uniform(15, 30)
-    name, commands = episode.series[JOINTS].names[column], episode.series[ACTION].names
-    episode = _added(episode, JOINTS, column, degrees)
-    return _added(episode, ACTION, commands.index(name), degrees) if name in commands else episode
+    target, shifted = _target_of(episode, column), _added(episode, JOINTS, column, degrees)
+    return shifted if target is None else _added(shifted, ACTION, target, degrees)
+
+
+def _target_of(episode: Episode, joint: int) -> int | None:
+    """The action's column that has the joint's name, or else one that stays close to the joint."""
+    joints, action = episode.series[JOINTS], episode.series[ACTION]
+    if joints.names[joint] in action.names:
+        return action.names.index(joints.names[joint])
+    readings = joints.values[:, [joint]]
+    gaps = np.abs(action.values - readings).mean(axis=0)
+    return int(gaps.argmin()) if gaps.min() < np.ptp(readings) / 5 else None
 
 
 def _slow_loop(episode: Episode, random: Random) -> Episode:

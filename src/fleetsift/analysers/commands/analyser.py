@@ -1,5 +1,6 @@
 """What the commands analyser stores, and the faults that are found from it. docs/commands.md describes the checks."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -7,6 +8,9 @@ from fleetsift.analysers.base import Analyser, Feature, ProblemCode, Results
 from fleetsift.analysers.commands import records
 from fleetsift.model.scores import Severity
 from fleetsift_client.episode import ACTION, JOINTS, POSITION, Episode
+
+DEGREE = {"rad": math.pi / 180, "deg": 1.0, "percent": 1.0, "ticks": 4096 / 360}
+"""One degree in each unit of joints. A percent of a joint's range is about as much."""
 
 
 class Layout(NamedTuple):
@@ -44,15 +48,17 @@ class Commands(Analyser):
     """
 
     name = "commands"
+    version = "2"
     series = (JOINTS, POSITION, ACTION)
     features: ClassVar[Mapping[str, Feature]] = {
         "action_kind": Feature("text", "What the arm's commands are: target, copy, speed, step, or scaled speed"),
-        "action_fit": Feature("number", "The share of the commands' variance that the arm's motion explains"),
+        "action_fit": Feature(
+            "number", "The share of the commands' variance that the arm's motion explains, until they stop"
+        ),
         "action_lag_s": Feature("number", "How long after a command the arm follows it"),
         "action_gain": Feature("number", "The size of the commands over that of the motion that follows them"),
         "unled_motion": Feature("number", "The share of its range that the arm covers while its commands stand still"),
         "unled_s": Feature("number", "When those commands stop, in seconds after the first sample"),
-        "pace": Feature("number", "The arm's mean speed along its path, in the state's unit per second"),
         "command_rows": Feature("number", "The number of samples"),
         "action_channels": Feature("numbers", f"For each action column: {records.ACTION_CHANNEL.names}"),
         "state_channels": Feature("numbers", f"For each state column: {records.STATE_CHANNEL.names}"),

@@ -31,7 +31,6 @@ _NUMBERS = {
     "action_gain": "gain",
     "unled_motion": "unled",
     "unled_s": "unled_s",
-    "pace": "pace",
 }
 """The stored features that are fields of the kernel's summary."""
 
@@ -130,10 +129,12 @@ def _plan(forms: tuple[_Form, ...]) -> _Plan:
     of_state, of_action = (tuple(each for each in forms if (each.series == ACTION) == side) for side in (False, True))
     state, action = _columns(of_state), _columns(of_action)
     described = [
-        (each.of_arm, *_partner(at, action, state), is_speed(each.name) or is_step(each.name))
+        (each.of_arm, False, *_partner(at, action, state), is_speed(each.name) or is_step(each.name))
         for at, each in enumerate(action)
     ]
-    described += [(each.of_arm and not is_speed(each.name), -1, False, False) for each in state]
+    for each in state:
+        is_place = each.of_arm and not is_speed(each.name)
+        described.append((is_place, is_place and each.role is Role.ARM, -1, False, False))
     units = (_plain(each[0].unit) if each else "" for each in (of_state, of_action))
     layout = Layout(next(units), next(units), _labels(state), _labels(action))
     return _Plan(of_state, of_action, np.array(described, records.COLUMN), str(layout))
@@ -189,8 +190,8 @@ def _measure(plan: _Plan, episodes: Sequence[Episode]) -> _Measured:
     summaries["first"] = summaries["stop"] - lengths
     channels = [np.full((len(episodes), width), np.nan, record) for record, width in widths.items()]
     signals = scratch("command signals", len(plan.columns) + state.shape[1], lengths.max())
-    partners = np.empty((2, action.shape[1]), np.int64)
-    kernel.measure(time, action, state, plan.columns, signals, partners, summaries, *channels)
+    partners, pairs = np.empty((2, action.shape[1]), np.int64), np.empty(action.shape[1], records.PAIR)
+    kernel.measure(time, action, state, plan.columns, signals, partners, pairs, summaries, *channels)
     return _Measured(summaries, *channels)
 
 

@@ -7,9 +7,12 @@ import numpy as np
 from fleetsift.analysers.commands.analyser import Commands, Layout
 from fleetsift.model import columns
 from fleetsift.selection.checks.commands.actions import action_signs, empty_channels
+from fleetsift.selection.checks.commands.calibration import shifted_calibration
 from fleetsift.selection.checks.commands.channels import Channels
 from fleetsift.selection.checks.commands.notes import notes
-from fleetsift.selection.checks.commands.rigs import rig_signs
+from fleetsift.selection.checks.commands.timing import lagging_session, slow_loop
+from fleetsift.selection.checks.peers import Sign
+from fleetsift.selection.checks.sessions import Sessions
 from fleetsift.selection.findings import Finding, Note, flagged, invalid
 from fleetsift.selection.index import ScoreIndex
 
@@ -25,10 +28,20 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding | Note]:
             yield from found
 
 
+def _signs(channels: Channels) -> Iterator[Sign]:
+    """The most specific first."""
+    sessions = Sessions(channels.peers)
+    yield empty_channels(channels)
+    if channels.layout.action:
+        yield from action_signs(channels, sessions)
+        yield lagging_session(channels, sessions)
+        yield from slow_loop(channels, sessions)
+    yield from shifted_calibration(channels, sessions)
+
+
 def _check_alike(channels: Channels) -> Iterator[Finding | Note]:
     """One fault shows in several ways, so an episode is given only the first clear sign, or else the first sign."""
-    of_action = action_signs(channels) if channels.layout.action else ()
-    signs = [empty_channels(channels), *of_action, *rig_signs(channels)]
+    signs = list(_signs(channels))
     faulty = np.any([sign.seen & sign.clear for sign in signs], axis=0)
     yield from notes(channels, ~faulty)
     named = np.zeros(len(channels.episodes), bool)

@@ -1,13 +1,15 @@
 """Faults of one episode's action. Each is a fault only where the episode's peers do not share it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from fleetsift.analysers.commands import records
 from fleetsift.selection.checks.commands.channels import Channels, Worst
 from fleetsift.selection.checks.peers import Sign
-from fleetsift.util.groups import Floats, Ints
+from fleetsift.selection.checks.sessions import Sessions
+from fleetsift.util.groups import Floats, Ints, Mask
 
 _KIND_WORDS = np.array(["", "targets", "targets", "speeds", "steps", "speeds in another unit"], object)
 _CONFLICTS = (_KIND_WORDS[:, None] != _KIND_WORDS) & np.outer(*[_KIND_WORDS != ""] * 2)
@@ -29,7 +31,7 @@ def empty_channels(channels: Channels) -> Sign:
     return Sign(worst.score > 0.1, worst.score >= 0.5, "empty_channel", template, values)
 
 
-def action_signs(channels: Channels) -> Iterator[Sign]:
+def action_signs(channels: Channels, sessions: Sessions) -> Iterator[Sign]:
     """The most specific first."""
     yield Sign(
         channels.is_zero & (channels.share(channels.is_zero) <= 0.5),
@@ -37,16 +39,21 @@ def action_signs(channels: Channels) -> Iterator[Sign]:
         "action_zero",
         "Its commands for the arm are all zero, though the arm moves.",
     )
-    yield _stopped(channels)
+    stopped, lagging = _stopped(channels), _lagging(channels)
+    unexplained = _unexplained(
+        channels, sessions, is_faulty=(stopped.seen & stopped.clear) | (lagging.seen & lagging.clear)
+    )
+    yield replace(stopped, seen=stopped.seen & ~unexplained.seen)
     yield _wild(channels)
-    yield from _other_motion(channels)
+    yield unexplained
+    yield from _mismatches(channels)
     yield Sign(
         (channels.kind == records.COPY) & (channels.usual_kind == records.TARGET),
         False,
         "action_copy",
         "Its action only repeats the same row's state, where its cohort's holds real commands.",
     )
-    yield _lagging(channels)
+    yield lagging
     yield _offset(channels)
 
 
@@ -61,7 +68,7 @@ def _stopped(channels: Channels) -> Sign:
 
 def _wild(channels: Channels) -> Sign:
     """A command far outside the usual range. One that the robot followed is only an unusual move."""
-    low, high = channels.usual(channels.low, 0.25), channels.usual(channels.high, 0.75)
+    low, high = channels.usual(channels.low, 0.35), channels.usual(channels.high, 0.65)
     beyond = np.maximum(channels.high - high, low - channels.low)
     followed = (channels.error < 0.1) & (np.abs(channels.offset) < beyond / 4)
     for times in (np.abs(channels.gain), np.abs(channels.gain / channels.usual_gain)):
@@ -83,15 +90,27 @@ def _least_ranges(channels: Channels, ranges: Floats) -> Floats:
     return np.where(least > 0, least, np.nan)
 
 
-def _other_motion(channels: Channels) -> Iterator[Sign]:
-    """Where much of the cohort fits badly too, as with a robot that cannot keep up, only a gross misfit is flagged."""
-    fit, usual_fit, is_tight = channels.fit, channels.usual(channels.fit), channels.fits_tightly
-    excess = (1 - fit) - 3 * (1 - usual_fit)
-    template = "Its action describes other motion: it explains {}% of what the arm did, where its cohort's explain {}%."
-    values = _percent(fit), _percent(usual_fit)
-    yield Sign(excess > np.where(is_tight, 0.1, 0.5), is_tight & (excess > 0.25), "action_mismatch", template, values)
+def _unexplained(channels: Channels, sessions: Sessions, is_faulty: Mask) -> Sign:
+    """The arm's motion explains less of the action than in its peers.
 
-    fits, kinds = is_tight & (fit > 0.85), (channels.kind, channels.usual_kind)
+    Where much of the cohort fits badly too, as with a robot that cannot keep up, only a gross misfit is flagged. Where
+    it fits almost perfectly, a slight one is. Another episode's action may also seem to stop early or to lag:
+    `is_faulty` has the episodes that clearly do, and for them this is the better reason.
+    """
+    misfit, is_tight = 1 - channels.fit, channels.fits_tightly
+    usual = channels.usual(misfit)
+    excess = misfit - 3 * usual
+    is_slight = misfit > 0.001 + 30 * np.fmax(channels.usual(misfit, 0.75), sessions.median(misfit))
+    template = "Its action describes other motion: it explains {}% of what the arm did, where its cohort's explain {}%."
+    values = np.floor(1000 * channels.fit + 1e-6) / 10, 100 * (1 - usual)
+    seen, clear = is_slight | (excess > np.where(is_tight, 0.1, 0.5)), is_faulty | (is_tight & (excess > 0.25))
+    return Sign(seen, clear, "action_mismatch", template, values)
+
+
+def _mismatches(channels: Channels) -> Iterator[Sign]:
+    """An action of another kind, a reversed joint, a joint that ignores its command, and commands of the wrong size."""
+    is_tight = channels.fits_tightly
+    fits, kinds = is_tight & (channels.fit > 0.85), (channels.kind, channels.usual_kind)
     template, words = "Its action holds {}, where its cohort's holds {}.", tuple(_KIND_WORDS[each] for each in kinds)
     yield Sign(fits & _CONFLICTS[kinds], True, "action_mismatch", template, words)
 
@@ -127,7 +146,7 @@ def _offset(channels: Channels) -> Sign:
     """Where a quarter of the cohort has next to none, none is usual, even if a miscalibrated rig made most of it."""
     is_comparable = np.abs(np.log(channels.size)) < np.log(1.3)
     offset = np.where((is_comparable & (channels.kind == channels.usual_kind))[:, None], channels.offset, np.nan)
-    least: Floats | float = channels.five_degrees
+    least: Floats | float = 5 * channels.degree
     if np.isnan(least):
         least = 0.05 * np.fmax.reduce(channels.usual(channels.high - channels.low), axis=1, keepdims=True)
     offset -= np.where(channels.usual(np.abs(offset), 0.25) < least / 2, 0, channels.usual(offset))

@@ -1,7 +1,8 @@
 """The stored features of episodes that have the same columns, and what is usual for them in each cohort."""
 
-from functools import cached_property
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetsift.analysers.commands import records
-from fleetsift.analysers.commands.analyser import Layout
+from fleetsift.analysers.commands.analyser import DEGREE, Layout
 from fleetsift.selection.checks.peers import Peers
 from fleetsift.selection.index import ScoreIndex
 from fleetsift.util import groups
@@ -17,7 +18,6 @@ from fleetsift.util.groups import Floats, Ints, Mask
 
 SMALLEST_COHORT = 3
 """It takes two sound episodes to outvote a faulty one."""
-_FIVE_DEGREES = {"rad": 0.087, "deg": 5.0, "percent": 5.0, "ticks": 57.0}
 _QUARTILE_TO_DEVIATION = 3.14
 
 
@@ -60,6 +60,11 @@ class Channels:
         return np.asarray(~np.isnan(self.error).all(axis=0))
 
     @cached_property
+    def is_joint(self) -> Mask:
+        """Which of the state's columns are the arm's joints."""
+        return np.asarray(~np.isnan(self.start).all(axis=0))
+
+    @cached_property
     def is_zero(self) -> Mask:
         """Whose commands for the arm are all zero."""
         columns = self.of_arm if self.of_arm.any() else slice(None)
@@ -90,9 +95,9 @@ class Channels:
         return usual, self.deviation(self.lag_s - usual)
 
     @property
-    def five_degrees(self) -> float:
-        """In the joints' unit. NaN if that is not known."""
-        return _FIVE_DEGREES.get(self.layout.unit, np.nan)
+    def degree(self) -> float:
+        """One degree in the joints' unit. NaN if that is not known."""
+        return DEGREE.get(self.layout.unit, np.nan)
 
     def usual(self, values: Floats, share: float = 0.5, peers: Peers | None = None) -> Floats:
         """A quantile among each episode's peers, for each column. NaN where too few of them have a value."""
@@ -107,6 +112,20 @@ class Channels:
     def share(self, which: Mask) -> Floats:
         """Of each episode's cohort."""
         return groups.count(self.peers.group, which) / groups.count(self.peers.group)
+
+
+class Clue(NamedTuple):
+    """An estimate for each episode, and its standard deviation among sound ones."""
+
+    value: Floats
+    deviation: Floats
+
+
+def combined(clues: Sequence[Clue]) -> Clue:
+    """The mean of several estimates of one quantity, each weighted by the inverse of its variance."""
+    weights = [each.deviation**-2 for each in clues]
+    total = reduce(np.add, weights)
+    return Clue(sum(each.value * weight for each, weight in zip(clues, weights, strict=True)) / total, total**-0.5)
 
 
 class Worst:

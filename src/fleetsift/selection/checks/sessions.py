@@ -1,0 +1,52 @@
+"""Recording sessions: the episodes that one rig recorded in one go. They share a calibration, a recorder and props."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fleetsift.model import columns
+from fleetsift.selection.checks.peers import Peers
+from fleetsift.selection.index import ScoreIndex
+from fleetsift.util import groups
+from fleetsift.util.groups import Floats, Ints
+
+_FEWEST_IN_SESSION = 5
+_BREAK_US = 30 * 60 * 1e6
+"""A longer break between a rig's episodes begins a new session."""
+
+
+class Sessions:
+    """The sessions within each group of peers. A rig's sessions that are too short to judge count as one."""
+
+    def __init__(self, peers: Peers) -> None:
+        rig = groups.combine(peers.group, columns.encode(peers.episodes.text("robot_id"))[0])
+        order = groups.by_group(rig)
+        session = _session_numbers(peers.episodes, rig, order)
+        session = groups.combine(rig, session * (groups.count(session) >= _FEWEST_IN_SESSION))
+        self.peers, size = Peers(peers.episodes, session), groups.count(session)
+        """The episodes, grouped by session."""
+        self.judged = (size >= _FEWEST_IN_SESSION) & (size < groups.count(peers.group))
+        """Where the session is long enough, and there are others to compare it with."""
+        self.previous = np.empty_like(order)
+        """The episode before each on its rig. For a rig's first it is another rig's last, or else itself."""
+        self.previous[order] = np.append(order[0], np.where(np.diff(peers.group[order]) == 0, order[:-1], order[1:]))
+
+    def median(self, values: Floats) -> Floats:
+        """Of each column, if `values` has several. NaN where the session is not judged."""
+        return np.where(self.judged, self.peers.quantile(values, 0.5, fewest=3).T, np.nan).T
+
+
+def _session_numbers(episodes: ScoreIndex, rig: Ints, order: Ints) -> Ints:
+    """Episodes with no start time, as in LeRobot's format, have a session for each dataset."""
+    started = columns.start_microseconds(pa.table({"started_at": episodes.column("started_at")}))
+    session, dataset, untimed = np.empty_like(rig), np.zeros_like(rig), np.isnan(started)
+    session[order] = np.append(1, (np.diff(rig[order]) != 0) | (np.diff(started[order]) > _BREAK_US)).cumsum()
+    dataset[untimed] = 1 + dataset_numbers(episodes[untimed])
+    return 1 + groups.combine(session, dataset)
+
+
+def dataset_numbers(episodes: ScoreIndex) -> Ints:
+    """A number for each dataset, or for each folder where every episode is a file."""
+    return columns.encode(
+        pc.replace_substring_regex(episodes.text("source"), r"#[^#]*$|[^/#]*$", "", max_replacements=1)
+    )[0]
