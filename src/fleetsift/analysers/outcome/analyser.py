@@ -13,9 +13,16 @@ if TYPE_CHECKING:
 PLACES = ("start_place", "grasp_place", "release_place", "farthest_place", "end_place")
 """Each is the tool's x, y, z in metres. Where that is not known, it is the arm's joints."""
 GRIP_VALUES = ("stroke", "before", "held", "stall", "sensed")
-"""How far a gripper moved in all; its reading before its main hold and during it; how far it then stayed short of its
-command, as a share of the stroke; and 1 if the reading is in another unit than the command, or -1 if it copies the
-command or one of the two is absent. All 0 if it never closed."""
+"""What is stored for each gripper. All are 0 if it never closed.
+
+stroke: the range of its motion.
+before, held: its reading before its main hold, and during it.
+stall: how far it then stayed short of its command, as a share of the stroke. 0 if that is within its usual error.
+sensed: one of the three kinds of reading below.
+"""
+BLIND, COMPARABLE, OTHER_UNIT = -1, 0, 1
+"""A reading is blind if it only echoes the command, or one of the two is absent. Otherwise it has the command's unit,
+or another."""
 STALL = 0.05
 """A gripper has stalled on something if it stays this share of its stroke short of its command."""
 
@@ -27,6 +34,7 @@ class Outcome(Analyser):
     """
 
     name = "outcome"
+    version = "2"
     features: ClassVar[Mapping[str, Feature]] = {
         "grasps": Feature("number", "How often a gripper closes"),
         "releases": Feature("number", "How often a gripper opens after closing"),
@@ -41,6 +49,7 @@ class Outcome(Analyser):
         "end_place": Feature("numbers", "Where the arm ends"),
         "object_start": Feature("numbers", "The first recorded state of the objects"),
         "object_end": Feature("numbers", "The last recorded state of the objects"),
+        "object_travel": Feature("number", "The farthest that the objects' state gets from the first"),
         "outcome_layout": Feature("text", "Equal for episodes whose outcome features have the same columns and units"),
     }
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fleetsift.analysers.outcome.analyser import STALL
+from fleetsift.analysers.outcome.analyser import BLIND, COMPARABLE, OTHER_UNIT, STALL
 from fleetsift_client.episode import Array
 
 _LEVELS = 20
@@ -18,6 +18,8 @@ _SMALLEST_MOVE = 3
 """In levels."""
 _CARRYING = 0.2
 """A hold counts as carrying if the arm travels this share of the most that it does in any hold."""
+_LEAST_ERROR = 0.01
+"""As a share of the stroke. Friction can hold an empty gripper this far from its command."""
 _SETTLING_S = 0.4
 """In a shorter stretch, a reading may be short of its command only because it lags."""
 
@@ -34,6 +36,8 @@ class Stretch(NamedTuple):
     reading: float
     stall: float
     """How far the reading stays short of the command, as a share of the stroke."""
+    error: float
+    """The same, on either side of the command."""
 
 
 class Grip(NamedTuple):
@@ -47,8 +51,10 @@ class Grip(NamedTuple):
     """Whether the main hold ends before the episode does."""
     stroke: float
     reading_before: float
+    stall: float
+    """The main hold's, or 0 if it is within the gripper's error when it holds nothing."""
     sensed: int
-    """1 if the reading is in another unit than the command. -1 if it copies the command, or one of them is absent."""
+    """BLIND, COMPARABLE or OTHER_UNIT."""
     holds: list[Stretch]
 
 
@@ -66,7 +72,8 @@ def find_grip(
     """None if the gripper does not close. `travel` is how far the arm has moved by each row."""
     if (signals := _signals(reading, command, least_stroke)) is None:
         return None
-    sensed = -1 if reading is None or command is None or _echoes(reading, command) else int(signals.lead is not command)
+    is_blind = reading is None or command is None or _echoes(reading, command)
+    sensed = BLIND if is_blind else COMPARABLE if signals.lead is command else OTHER_UNIT
     if not (moves := _moves(((signals.lead - signals.low) * (_LEVELS / signals.stroke)).astype(np.int8))):
         return None
     stretches = _stretches(moves, signals, time, travel)
@@ -76,8 +83,10 @@ def find_grip(
     main = _main_hold(stretches, holds, signals.stroke)
     releases = len(holds) - (stretches[-1].side == closed)
     released = main < len(stretches) - 1
-    before, held = stretches[main - 1].reading, [stretches[at] for at in holds]
-    return Grip(len(holds), releases, stretches[main], released, signals.stroke, before, sensed, held)
+    before, hold, held = stretches[main - 1], stretches[main], [stretches[at] for at in holds]
+    error = max(each.error for each in stretches if each.side != closed)
+    stall = hold.stall if hold.stall > min(_LEAST_ERROR + 2 * error, STALL / 2) else 0
+    return Grip(len(holds), releases, hold, released, signals.stroke, before.reading, stall, sensed, held)
 
 
 def _signals(reading: Array | None, command: Array | None, least: float) -> _Signals | None:
@@ -154,10 +163,14 @@ def _stretches(moves: list[tuple[int, int]], signals: _Signals, time: Array, tra
         last, start = end - 1, travel.item(first)
         length = travel.item(last) - start
         rows = [*travel.searchsorted((start + 0.4 * length, start + 0.7 * length)), first + (last - first) * 7 // 10]
-        read = [signals.reading.item(row) for row in rows]
-        short = min((signals.lead.item(row) - value) * side for row, value in zip(rows, read, strict=True))
-        settled = time.item(last) - time.item(first) >= _SETTLING_S
-        stretches.append(Stretch(first, last, side, length, sorted(read)[1], max(0, settled * short / signals.stroke)))
+        read, told = ([each.item(row) * side for row in rows] for each in (signals.reading, signals.lead))
+        gaps = [(command - reading) / signals.stroke for command, reading in zip(told, read, strict=True)]
+        # A command that eases off may release the object, by too little to count as a move.
+        stall = min(
+            gap for gap, command in zip(gaps, told, strict=True) if max(told) - command < STALL * signals.stroke
+        )
+        stall = max(0, stall) if time.item(last) - time.item(first) >= _SETTLING_S else 0
+        stretches.append(Stretch(first, last, side, length, sorted(read)[1] * side, stall, abs(gaps[-1])))
     return stretches
 
 

@@ -19,7 +19,8 @@ _MOST_ROWS = 20_000
 """A longer episode is thinned evenly."""
 _MOST_HOLDS = 32
 """Of one gripper, for the console to mark."""
-_ENDS = np.array([0, -1])
+_OBJECT_ROWS = 24
+"""The objects are looked at in this many even steps."""
 
 
 class OutcomeMeasurer:
@@ -62,8 +63,10 @@ def _measure(episode: Episode, channels: Channels, results: Results, index: int)
     arm, weights = channels.arm.source.read(episode, rows), np.abs(channels.arm.factor)
     results["outcome_layout"][index] = channels.layout
     if channels.objects:
-        ends = np.hstack([source.read(episode, _ENDS) for source in channels.objects])
-        results["object_start"][index], results["object_end"][index] = ends
+        sampled = np.arange(_OBJECT_ROWS + 1) * (len(episode.time) - 1) // _OBJECT_ROWS
+        states = np.concatenate([source.read(episode, sampled) for source in channels.objects], axis=1)
+        results["object_start"][index], results["object_end"][index] = states[0], states[-1]
+        results["object_travel"][index] = round(((states - states[0]) ** 2).sum(axis=1).max() ** 0.5, 4)
     poses = arm[[0, 0, 0, (np.abs(arm - arm[0]) @ weights).argmax(), -1]]
     poses[1:3] = np.nan
     if not channels.grippers or (grips := _grips(episode, rows, channels, arm)) is None:
@@ -106,7 +109,7 @@ def _grips(episode: Episode, rows: slice, channels: Channels, arm: Array) -> lis
 def _summary(grip: Grip | None) -> tuple[float, ...]:
     if grip is None:
         return (0,) * len(GRIP_VALUES)
-    return grip.stroke, grip.reading_before, grip.hold.reading, grip.hold.stall, grip.sensed
+    return grip.stroke, grip.reading_before, grip.hold.reading, grip.stall, grip.sensed
 
 
 def _store_places(arm: Arm, poses: list[tuple[Array, int]], results: Results, indices: list[int]) -> None:

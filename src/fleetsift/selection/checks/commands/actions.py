@@ -84,7 +84,7 @@ def _wild(channels: Channels) -> Sign:
 def _least_ranges(channels: Channels, ranges: Floats) -> Floats:
     """A column that the cohort hardly uses is measured against the wider ones."""
     widest = np.fmax.reduce(ranges, axis=1, keepdims=True)
-    of_arm = np.fmax.reduce(ranges[:, channels.of_arm], axis=1, keepdims=True, initial=0)
+    of_arm = np.fmax.reduce(ranges * channels.of_arm, axis=1, keepdims=True, initial=0)
     is_gripper = ~channels.of_arm & (channels.usual_gain > 0)
     least = np.where(channels.of_arm, np.fmax(ranges, of_arm / 4), np.where(is_gripper, ranges, np.fmax(widest, 1)))
     return np.where(least > 0, least, np.nan)

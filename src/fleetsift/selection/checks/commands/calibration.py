@@ -72,7 +72,9 @@ class _Joints:
         shift, deviation = combined(clues)
         size = np.abs(shift) * _agree(clues, shift)
         # A grasp above or below the table is evidence too, though it does not say which joint is to blame.
-        times = deviations * _unusual_motion(clues, shift) / np.where(np.abs(pooled(self._height)) > 1, 2, 1)
+        times = (
+            deviations * _unusual_motion(clues, shift) / np.where(np.abs(pooled(self._height)) > 1, np.float32(2), 1)
+        )
         least = np.fmax(times[:, None] * np.fmax(deviation, self._own.deviation), degrees)
         # A joint that is recalibrated in mid-session is not shifted in the episodes before.
         is_own = self._own.value / shift > 0.3
@@ -83,13 +85,13 @@ class _Joints:
 
         So its shift must be well beyond both where any peer leaves it and the shifts of the other unused joints.
         """
-        second_largest = np.sort(self._is_parked * size, axis=1)[:, -2:-1] if size.shape[1] > 1 else 0
-        return self._is_parked * np.fmax(np.fmax(1.5 * self._drift, 2 * second_largest), _LEAST_IF_PARKED)
+        second_largest = np.sort(self._is_parked * np.nan_to_num(size), axis=1)[:, -2:-1] if size.shape[1] > 1 else 0
+        return np.where(self._is_parked, np.fmax(np.fmax(1.5 * self._drift, 2 * second_largest), _LEAST_IF_PARKED), 0)
 
 
 def _within_half_a_turn(degrees: Floats) -> Floats:
     """A joint that turns without limits reads the same pose as 180 degrees or as -180."""
-    return degrees - 360 * np.rint(degrees / 360)
+    return np.asarray(degrees - 360 * np.rint(degrees / 360))
 
 
 def _unexplained(shifts: Floats, moves: list[Floats], peers: Peers) -> Floats:
@@ -103,7 +105,7 @@ def _unexplained(shifts: Floats, moves: list[Floats], peers: Peers) -> Floats:
         sample = np.nan_to_num(np.vstack([each[members[peers.sampled[members]]] for each in moves])).astype(float)
         products = sample.T @ sample / len(sample)
         inverse = np.linalg.inv(products + np.diag(0.01 * products.diagonal() + 1))
-        found[members] = shifts[members] @ (inverse / inverse.diagonal())
+        found[members] = np.nan_to_num(shifts[members]) @ (inverse / inverse.diagonal())
     return found
 
 
@@ -128,5 +130,5 @@ def _unusual_motion(clues: list[Clue], shift: Floats) -> Floats:
 
     An episode that does the task in its own way is off in many joints, and needs that much more evidence.
     """
-    errors = (np.fmin(np.abs(each.value - shift) / each.deviation, 3).mean(axis=1) for each in clues)
-    return np.asarray(np.fmax(sum(errors) / len(clues) / 0.7, 1))
+    errors = sum(np.minimum(np.abs(each.value - shift) / each.deviation, 3) for each in clues) / len(clues)
+    return np.asarray(np.fmax(np.nansum(errors, axis=1) / np.isfinite(errors).sum(axis=1, dtype=shift.dtype) / 0.7, 1))

@@ -56,19 +56,22 @@ class Channels:
 
     @cached_property
     def of_arm(self) -> Mask:
-        """Which of the action's columns command the arm."""
-        return np.asarray(~np.isnan(self.error).all(axis=0))
+        """Which of the action's columns command the arm, in each episode's cohort."""
+        fitted = np.zeros((self.peers.group.max() + 1, self.error.shape[1]), bool)
+        for column, errors in enumerate(self.error.T):
+            fitted[self.peers.group[~np.isnan(errors)], column] = True
+        return fitted[self.peers.group]
 
     @cached_property
     def is_joint(self) -> Mask:
-        """Which of the state's columns are the arm's joints."""
+        """Which of the state's columns are the arm's joints in any episode. Where they are not, `start` is NaN."""
         return np.asarray(~np.isnan(self.start).all(axis=0))
 
     @cached_property
     def is_zero(self) -> Mask:
         """Whose commands for the arm are all zero."""
-        columns = self.of_arm if self.of_arm.any() else slice(None)
-        return np.asarray(((self.low[:, columns] == 0) & (self.high[:, columns] == 0)).all(axis=1))
+        ignored = ~self.of_arm & self.of_arm.any(axis=1, keepdims=True)
+        return np.asarray((ignored | ((self.low == 0) & (self.high == 0))).all(axis=1))
 
     @cached_property
     def fits_tightly(self) -> Mask:

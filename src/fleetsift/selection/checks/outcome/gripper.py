@@ -4,20 +4,22 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow.compute as pc
 
-from fleetsift.analysers.outcome.analyser import GRIP_VALUES, STALL
+from fleetsift.analysers.outcome.analyser import BLIND, GRIP_VALUES, OTHER_UNIT, STALL
 from fleetsift.model import columns
 from fleetsift.selection.checks.peers import Peers, Sign
+from fleetsift.selection.checks.sessions import Sessions, dataset_numbers
 from fleetsift.util import groups
-from fleetsift.util.groups import Floats, Mask
+from fleetsift.util.groups import Floats, Ints, Mask
 
 _MOST = 0.55
 """What this share of the peers do is the way of the task."""
 _RARE = 1 / 8
 """What no more than this share of the peers do is not taken for a second way of doing the task."""
-_FEWEST_IN_SESSION = 3
-"""Fewer empty grasps than this, by one operator or in one dataset, may well be chance."""
+_SHUT = 0.025
+"""A reading within this share of the stroke from zero is that of a gripper with nothing in it."""
+_FEWEST_IN_SET_UP = 3
+"""Fewer empty grasps than this, by one operator, in one session or in one dataset, may well be chance."""
 
 
 class _Holds(NamedTuple):
@@ -37,14 +39,24 @@ class _Holds(NamedTuple):
 
 
 def gripper_signs(peers: Peers) -> Iterator[Sign]:
-    grips, width = peers.episodes.vectors("grips"), len(GRIP_VALUES)
-    if grips.shape[1] < width:
+    if not len(grips := _grips(peers)):
         return
     grasps, releases, when = (peers.episodes.numbers(name) for name in ("grasps", "releases", "grasp_s"))
-    each = (grips[:, end - width : end].T for end in range(width, grips.shape[1] + 1, width))
-    holds = _Holds(*np.stack([_holds(peers, grip, grasps + releases == 1) for grip in each], axis=1))
+    holds = _Holds(*np.stack([_holds(peers, grip, grasps + releases == 1) for grip in grips], axis=1))
     yield from _empty_grasps(peers, holds, when.round(1))
     yield from _missing_grasps(peers, _Holds(*np.any(holds, axis=1)), grasps, releases)
+
+
+def stalled(peers: Peers) -> Mask:
+    """Whether a gripper stopped on something."""
+    return np.asarray((_grips(peers)[:, GRIP_VALUES.index("stall")] > STALL).any(axis=0))
+
+
+def _grips(peers: Peers) -> Floats:
+    """Shape (grippers, GRIP_VALUES, episodes)."""
+    stored, width = peers.episodes.vectors("grips").T, len(GRIP_VALUES)
+    count = len(stored) // width
+    return stored[: count * width].reshape(count, width, len(peers.group))
 
 
 def _holds(peers: Peers, grip: Floats, moved_once: Mask) -> _Holds:
@@ -57,21 +69,25 @@ def _holds(peers: Peers, grip: Floats, moved_once: Mask) -> _Holds:
     depth = np.where(moved, np.maximum(held * closing, before * closing), np.nan)
 
     stalls = (stall > STALL) & ~backwards
-    peers_stall = peers.share(stalls, moved) >= _MOST
+    share_stalled = peers.share(stalls, moved)
+    peers_stall = share_stalled >= _MOST
     usual_stall, on_object = peers.median(np.where(stalls, stall, np.nan)), np.where(stalls, depth, np.nan)
-    free = (sensed <= 0) & (stall < np.where(backwards, usual_stall / 2, np.minimum(usual_stall / 5, STALL / 2)))
+    free = (sensed != OTHER_UNIT) & (
+        stall < np.where(backwards, usual_stall / 2, np.minimum(usual_stall / 5, STALL / 2))
+    )
     # An operator may hold an object gently, with no stall. Then the gripper still stops at the object's width.
-    margin = np.maximum(peers.deviation(on_object) / 4, np.where(backwards, 0.12, 0.01) * usual_stroke)
-    past_object = depth > peers.quantile(on_object, 0.95) + margin
+    beyond, width_deviation = depth - peers.quantile(on_object, 0.95), peers.deviation(on_object)
+    past_object = free & (beyond > np.maximum(width_deviation / 4, np.where(backwards, 0.12, 0.01) * usual_stroke))
+    # A slight stall may be a thin object. So may none at all, if the peers' objects range from thick to thin.
+    found_nothing = past_object & peers_stall & (beyond > width_deviation) & (backwards | (stall == 0))
 
     narrow = ~backwards & (depth > peers.median(depth) + np.maximum(5 * peers.deviation(depth), 0.15 * usual_stroke))
     narrow &= ~(peers_stall & (stall > 0.75 * usual_stall))  # Then only its calibration differs.
-    narrow |= free & past_object & (peers.share(stalls, moved) >= _MOST / 2)
-    shut = (peers.share(sensed > 0, moved) >= _MOST) & (np.abs(depth) < 0.05 * stroke)
+    narrow |= past_object & (share_stalled >= _MOST / 2)
+    shut = (peers.share(sensed == OTHER_UNIT, moved) >= _MOST) & (np.abs(depth) < _SHUT * stroke)
     closed = moved & ~(backwards & moved_once & peers_stall & free)
-    empty = closed & ((peers_stall & free & past_object) | (narrow & shut))
-    blind = (sensed < 0) & (peers.share(sensed < 0, moved) < _MOST)
-    return _Holds(closed, empty, closed & narrow, backwards, peers_stall, blind)
+    blind = (sensed == BLIND) & (peers.share(sensed == BLIND, moved) < _MOST)
+    return _Holds(closed, closed & (found_nothing | (narrow & shut)), closed & narrow, backwards, peers_stall, blind)
 
 
 def _empty_grasps(peers: Peers, holds: _Holds, when: Floats) -> Iterator[Sign]:
@@ -90,21 +106,27 @@ def _empty_grasps(peers: Peers, holds: _Holds, when: Floats) -> Iterator[Sign]:
 
 
 def _set_up_looks_empty(peers: Peers, holds: _Holds, suspect: Mask) -> Mask:
-    """Whether over three quarters of the grasps are suspect in its rig, variant, operator's episodes or dataset.
+    """Whether over three quarters of the grasps are suspect among the episodes that share some part of its set-up.
 
-    Then the set-up is a likelier cause than so many misses.
+    Then a thin object or another sensor is a likelier cause than so many misses.
     """
     found = np.zeros_like(suspect)
     if not suspect.any():
         return found
-    text, closed = peers.episodes.text, np.asarray(holds.closed.any(axis=0))
-    dataset = pc.replace_substring_regex(text("source"), r"#[^#]*$|[^/#]*$", "", max_replacements=1)
-    set_ups = (text("robot_id"), 1), (text("variant"), 1)
-    for labels, fewest in (*set_ups, (text("operator"), _FEWEST_IN_SESSION), (dataset, _FEWEST_IN_SESSION)):
-        alike = groups.combine(peers.group, columns.encode(labels)[0])
+    closed = np.asarray(holds.closed.any(axis=0))
+    for set_up, fewest in _set_ups(peers):
+        alike = groups.combine(peers.group, set_up)
         grasps = groups.count(alike, closed)
         found |= (grasps >= fewest) & (groups.count(alike, suspect) > 0.75 * grasps)
     return found
+
+
+def _set_ups(peers: Peers) -> Iterator[tuple[Ints, int]]:
+    """Each way to group the episodes, and how many grasps a group needs. A policy may join tasks into one cohort."""
+    for name, fewest in (("robot_id", 1), ("variant", 1), ("task", _FEWEST_IN_SET_UP), ("operator", _FEWEST_IN_SET_UP)):
+        yield columns.encode(peers.episodes.text(name))[0], fewest
+    yield dataset_numbers(peers.episodes), _FEWEST_IN_SET_UP
+    yield Sessions(peers).peers.group, _FEWEST_IN_SET_UP
 
 
 def _missing_grasps(peers: Peers, holds: _Holds, grasps: Floats, releases: Floats) -> Iterator[Sign]:

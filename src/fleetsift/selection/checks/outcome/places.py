@@ -46,8 +46,11 @@ class Objects:
         peers, advice = self._peers, "Check that the object is in place before you stop."
         # If something else moved instead, the task may allow a choice of object.
         stayed = (self._unmoved > 0) & (self._moved < peers.median(self._moved) / 2)
+        came_back = stayed & (peers.episodes.numbers("object_travel") > 0.75 * peers.median(self._moved))
         sentence = "The object stayed near its start, though like episodes move it."
-        yield Sign(stayed, 2 * self._unmoved >= self._goal_columns, "object_unmoved", sentence, (), advice)
+        yield Sign(stayed & ~came_back, 2 * self._unmoved >= self._goal_columns, "object_unmoved", sentence, (), advice)
+        sentence = "The object was moved, but ended near its start: it fell back, or the scene was reset."
+        yield Sign(came_back, False, "object_unmoved", sentence, (), advice)
         support = peers.support(self._offsets, np.full(len(stayed), 0.25), (self._away > 0) & ~stayed)
         sentence = "The object ended where it does in hardly any other episode."
         yield Sign(support < _COMPANY, False, "object_elsewhere", sentence, (), advice)
@@ -63,10 +66,16 @@ class Places:
     def _reach(self) -> Floats:
         return self._peers.median(distance(self._read("farthest_place"), self._read("start_place")))
 
+    @cached_property
+    def _end_from_start(self) -> Floats:
+        return distance(self._read("end_place"), self._read("start_place"))
+
     def ended_as_usual(self) -> Mask:
         """Whether the arm ended about as far from its start as its peers do."""
-        away = distance(self._read("end_place"), self._read("start_place"))
-        return np.asarray(np.abs(away - self._peers.median(away)) < self._reach / 3)
+        return np.asarray(np.abs(self._end_from_start - self._peers.median(self._end_from_start)) < self._reach / 3)
+
+    def ended_at_start(self) -> Mask:
+        return np.asarray(self._end_from_start < self._reach / 10)
 
     def odd_places(self) -> Iterator[Sign]:
         for event, verb in (("grasp", "grasped"), ("release", "released")):

@@ -40,18 +40,29 @@ class SceneChanges:
             raise FleetsiftError("column scene_change: it is damaged; score the episodes again") from error
 
 
-def unchanged_scenes(peers: Peers) -> tuple[Array, Mask]:
-    """For each episode: a camera that shows it, or ""; and whether that is clear. Peers must share their cameras."""
-    changes, rows, names = SceneChanges(peers.episodes.table), peers.episodes.row, peers.episodes.text("scene_cameras")
-    cameras, is_clear = np.full(len(rows), "", object), np.zeros(len(rows), bool)
-    for members in peers.members(np.ones(len(rows), bool)):
-        usual = _UsualChange(changes[rows[members[peers.sampled[members]]]])
-        labels = np.array(names[members[0]].as_py().split(scene.SEPARATOR))
-        for part in in_parts(members):
-            unchanged, clear = usual.judge(changes[rows[part]])
-            best = labels.take((unchanged + clear * 1).argmax(axis=1), mode="clip")
-            cameras[part], is_clear[part] = np.where(unchanged.any(axis=1), best, ""), clear.any(axis=1)
-    return cameras, is_clear
+class Scenes:
+    """What the cameras say of each of the peers. Each rig is judged by itself, since its cameras stand elsewhere."""
+
+    def __init__(self, peers: Peers) -> None:
+        table, rows = peers.episodes.table, peers.episodes.row
+        self._cameras, self._found = np.full(len(table), "", object), np.zeros((3, len(table)), bool)
+        if "scene_change" in table.column_names:
+            self._judge(Peers.of(peers.episodes, "scene_cameras", "robot_id"))
+        self.unchanged_in = self._cameras[rows]
+        """A camera in which something that the peers change is unchanged, or ""."""
+        self.clearly_unchanged, self.changed_as_usual, self.changed_somehow = self._found[:, rows]
+        """For the last two, see `_UsualChange.changed`."""
+
+    def _judge(self, peers: Peers) -> None:
+        changes, names = SceneChanges(peers.episodes.table), peers.episodes.text("scene_cameras")
+        for members in peers.members(np.ones(len(peers.group), bool)):
+            usual = _UsualChange(changes[peers.episodes.row[members[peers.sampled[members]]]])
+            labels = np.array(names[members[0]].as_py().split(scene.SEPARATOR))
+            for rows in in_parts(peers.episodes.row[members]):
+                unchanged, clear = usual.judge(own := changes[rows])
+                best = labels.take((unchanged + clear * 1).argmax(axis=1), mode="clip")
+                self._cameras[rows] = np.where(unchanged.any(axis=1), best, "")
+                self._found[:, rows] = clear.any(axis=1), *usual.changed(own)
 
 
 class _UsualChange:
@@ -86,6 +97,18 @@ class _UsualChange:
         no_colour = colour_peaks < np.maximum(self._colour_peak / 2, _SMALLEST_REGION)
         unchanged = (regions @ self._of_camera) | (self._always_changes & no_colour & (peaks < _UNCHANGED * self._peak))
         return unchanged, ((regions & self._in_colour) @ self._of_camera) & no_colour
+
+    def changed(self, changes: Array) -> tuple[Mask, Mask]:
+        """By episode: whether every region of colour changed as usual, and whether every region changed in any way.
+
+        Another object may have another colour. Each is false where there are no such regions.
+        """
+        enough, in_colour = _PARTLY * self._usual, self._in_colour
+        as_usual = (_flat(changes) @ self._weights > enough)[:, in_colour].all(axis=1) & in_colour.any()
+        cells = np.abs(self._weights).reshape(*changes.shape[1:], len(enough)).max(axis=1)
+        cells = cells.reshape(changes[0, :, 0].size, len(enough))
+        totals = np.max([np.abs(_flat(changes[:, :, channel]) @ cells) for channel in range(3)], axis=0)
+        return as_usual, (totals > enough).all(axis=1) & bool(len(enough))
 
 
 def _all_or_nothing(changes: Array, usual: Array) -> Mask:
