@@ -2,15 +2,15 @@
 
 The episodes are 1,000 recordings many times over, under other ids and labels and with scattered scores. Every page is
 timed just after a restart, at rest, while episodes keep arriving, and just after a decision. Each load of a cohort's
-page opens a cohort that was not opened before.
+page opens a cohort that was not opened before. The output says how many loads were not ready, and showed the progress
+instead, and how many were being updated, and showed the last verdicts.
 """
 
 import argparse
-import pickle
 import statistics
 import tempfile
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -35,14 +35,14 @@ from fleetsift_common.backends import Backends
 from fleetsift_common.catalog.episodes import Scored
 from fleetsift_curator.review import decide
 from tests.console.fleet import visitor
-from tests.gateway.samples import SCORER, store
+from tests.gateway.samples import SCORER, connect, publish, store
 from tests.gateways import backends_of
 from tools.browser import chromium
 from tools.gateways import Embedded
 from tools.process import wait_until
 
 RECORDINGS, REPORTED, GOAL_MS = 1000, 5000, 500
-LOADS = 3
+LOADS = 5
 """Of each page in each phase."""
 ARRIVALS_PER_S, MOST_ARRIVALS = 10, 3000
 """Ten a second is what 300 rigs send if each makes an episode every 30 s."""
@@ -64,21 +64,28 @@ PAGES = {
 class Fleet:
     """Makes catalog rows. Each cohort has 3 of 40 rigs and 6 of 60 operators, and they were recorded over a month."""
 
-    def __init__(self, backends: Backends, recordings: list[Scored], episodes: int, cohorts: int) -> None:
-        self.backends, self._recordings, self._episodes, self._cohorts = backends, recordings, episodes, cohorts
+    def __init__(self, backends: Backends, episodes: int, cohorts: int) -> None:
+        self._backends, self._episodes, self._cohorts = backends, episodes, cohorts
+        self._recordings: list[Scored] = store(backends, simulate_fleet(RECORDINGS, task="recordings"))[0]
         self._random, self._opened = np.random.default_rng(0), count()
 
     def fill(self) -> None:
         for start in range(0, self._episodes, RECORDINGS):
             numbers = range(start, min(start + RECORDINGS, self._episodes))
-            self.backends.episodes.add([self._copy(f"e{number}", number) for number in numbers], [], {})
-        for cohort in range(self._cohorts):  # As if their data were in the bucket, so that a release is quick to make.
+            self._backends.episodes.add([self._copy(f"e{number}", number) for number in numbers], [], {})
+
+    def place(self) -> None:
+        """Record their data as being in the bucket, so that a release writes only its manifest."""
+        for cohort in range(self._cohorts):
             ids = (f"e{number}" for number in range(self._first(cohort), self._first(cohort + 1)))
-            self.backends.releases.place(Cohort(f"task-{cohort}", "panda"), "data/none", dict.fromkeys(ids, ()))
+            self._backends.releases.place(Cohort(f"task-{cohort}", "panda"), "data/none", dict.fromkeys(ids, ()))
 
     def add_one(self) -> None:
         late = self._copy(f"late-{time.time_ns()}", int(self._random.integers(self._episodes)))
-        self.backends.episodes.add([late], [], {})
+        self._backends.episodes.add([late], [], {})
+
+    def drop_one(self, names: dict[str, str]) -> None:
+        decide(self._backends, names["episode"], "drop", "", "benchmark")
 
     def next_cohort(self) -> dict[str, str]:
         """What the addresses in PAGES need. It counts down, since a curator that has started counts up."""
@@ -99,17 +106,6 @@ class Fleet:
         return replace(original, row=row)
 
 
-def filled(backends: Backends, folder: Path, episodes: int, cohorts: int) -> Fleet:
-    """A folder that an earlier run has filled is used as it is."""
-    if (kept := folder / "recordings.pickle").exists():
-        return Fleet(backends, pickle.loads(kept.read_bytes()), episodes, cohorts)
-    backends.set_up()
-    recordings, _ = store(backends, simulate_fleet(RECORDINGS, task="recordings"))
-    (fleet := Fleet(backends, recordings, episodes, cohorts)).fill()
-    kept.write_bytes(pickle.dumps(recordings))
-    return fleet
-
-
 @contextmanager
 def arriving(fleet: Fleet) -> Iterator[None]:
     def add() -> None:
@@ -128,51 +124,61 @@ def arriving(fleet: Fleet) -> Iterator[None]:
         adding.result()
 
 
-def readable_after_ms(page: Page, address: str) -> tuple[float, bool]:
-    """When its text and tables are laid out, before its charts; and whether it only says that it is not ready yet."""
+def readable_after_ms(page: Page, address: str) -> tuple[float, str]:
+    """When its text and tables are laid out, before its charts; and what it lacks, if anything."""
     response = page.goto(address)
     assert response and response.ok, address
     took_ms: float = page.evaluate("performance.getEntriesByType('navigation')[0].loadEventStart")
+    lack = "not ready" if response.status == 202 else "being updated" if "data-stale" in response.text() else ""
     page.goto("about:blank")
-    return took_ms, response.status == 202
+    return took_ms, lack
 
 
 def phase(title: str, page: Page, url: str, fleet: Fleet, before: Callable[[dict[str, str]], object] = len) -> None:
     """Times every page. `before` is called before each load, with the names in its address."""
-    loads = defaultdict[str, list[tuple[float, bool]]](list)
+    loads = defaultdict[str, list[tuple[float, str]]](list)
     for _ in range(LOADS):
         for name, path in PAGES.items():
             before(names := fleet.next_cohort())
             loads[name].append(readable_after_ms(page, url + path.format(**names)))
     print(f"{title}: the median and the slowest of {LOADS} loads")
     for name, results in loads.items():
-        times, unready = zip(*results, strict=True)
+        times, lacks = zip(*results, strict=True)
         miss = f"  MISSES the goal of {GOAL_MS} ms" if max(times) > GOAL_MS else ""
-        miss += f"  ({sum(unready)} said that the verdicts are being worked out)" if any(unready) else ""
+        miss += "".join(f"  ({number} {lack})" for lack, number in Counter(filter(None, lacks)).items())
         print(f"  {name:24}{statistics.median(times):5.0f} ms {max(times):5.0f} ms{miss}", flush=True)
 
 
 def console(folder: Path, episodes: int, cohorts: int) -> None:
     print(f"{episodes:,} episodes in {counted(cohorts, 'cohort')}", flush=True)
     gateway = Embedded(folder, {"FLEETSIFT_RELEASE_INTERVAL_S": "0"})
-    with backends_of(gateway) as backends, chromium() as browser, visitor(gateway) as client:
-        fleet, page = filled(backends, folder, episodes, cohorts), browser.new_page()
+    with backends_of(gateway) as backends:
+        backends.set_up()
+        (fleet := Fleet(backends, episodes, cohorts)).fill()
+        with chromium() as browser, gateway:
+            phases(browser.new_page(), gateway, fleet)
 
-        def decide_on_one(names: dict[str, str]) -> None:
-            decide(backends, names["episode"], "drop", "", "benchmark")
 
-        def publish(names: dict[str, str]) -> None:
-            assert client.post(f"{names['cohort']}/publish").is_redirect
+def phases(page: Page, gateway: Embedded, fleet: Fleet) -> None:
+    started = time.monotonic()
+    page.goto(f"{gateway.url}/healthz")  # so that the browser has finished starting
+    phase("Just after a restart", page, gateway.url, fleet)
+    print(f"The Fleet page was whole within {up_to_date_s(gateway, started):.0f} s of the restart")
+    fleet.place()
+    with connect(gateway) as connection:
+        assert all(each.created for each in publish(connection))
+    phase("At rest, with every cohort released", page, gateway.url, fleet)
+    with arriving(fleet):
+        phase(f"While {ARRIVALS_PER_S} episodes arrive each second", page, gateway.url, fleet)
+    phase("Just after a decision", page, gateway.url, fleet, fleet.drop_one)
+    fleet.drop_one(fleet.next_cohort())
+    print(f"The Fleet page showed a decision after {up_to_date_s(gateway, time.monotonic()):.1f} s")
 
-        with gateway:
-            started = time.monotonic()
-            phase("Just after a restart", page, gateway.url, fleet)
-            wait_until(lambda: "data-stale" not in client.get("/").text, "the Fleet page", 600)
-            print(f"The Fleet page was whole within {time.monotonic() - started:.0f} s of the restart")
-            phase("At rest, with a release", page, gateway.url, fleet, publish)
-            with arriving(fleet):
-                phase(f"While {ARRIVALS_PER_S} episodes arrive each second", page, gateway.url, fleet)
-            phase("Just after a decision", page, gateway.url, fleet, decide_on_one)
+
+def up_to_date_s(gateway: Embedded, since: float) -> float:
+    with visitor(gateway) as client:
+        wait_until(lambda: "data-stale" not in client.get("/").text, "the Fleet page", 600)
+    return time.monotonic() - since
 
 
 def report(folder: Path) -> None:
@@ -188,12 +194,10 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, default=100_000)
     parser.add_argument("--cohorts", type=int, default=1000)
-    parser.add_argument("--keep", type=Path, help="a folder in which to keep the catalog for the next run")
     parser.add_argument("--report", action="store_true", help=f"time report.html for {REPORTED:,} episodes instead")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        (folder := options.keep or Path(temporary)).mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
         if options.report:
-            report(folder)
+            report(Path(folder))
         else:
-            console(folder, options.episodes, options.cohorts)
+            console(Path(folder), options.episodes, options.cohorts)

@@ -137,6 +137,10 @@ class VerdictCache:
         self._baselines.refresh()
         return dict(listed)
 
+    def names(self) -> list[Cohort]:
+        """The cohorts alone. Unlike `cohorts`, it never waits for a robot model's baseline to be worked out."""
+        return list(self._list_cohorts(self._backends.tasks.clock(), self.policy.current()))
+
     def _read_cohorts(self, _clock: object, policy: Policy) -> dict[Cohort, list[TaskRow]]:
         grouped = defaultdict[tuple[str, str], list[TaskRow]](list)
         for task in self._backends.tasks.all():

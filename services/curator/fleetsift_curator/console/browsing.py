@@ -13,7 +13,7 @@ COHORT = "/cohorts/{task}/{robot}"
 
 def not_ready(sources: Sources, request: Request, _: Exception) -> Response:
     """Stands in for a page whose verdicts are still being worked out. It asks for that page again by itself."""
-    cohorts = list(sources.verdict_cache.cohorts()) if request.url.path in ("/", "/episodes") else []
+    cohorts = sources.verdict_cache.names() if request.url.path in ("/", "/episodes") else []
     return page(request, fill("not_ready", cohorts=cohorts, done=sources.cohorts_done()), status=202)
 
 

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 _PATIENCE_S = 0.15
 """How long a caller waits for a new value before it is given the last one."""
-_FIRST_PATIENCE_S = 0.25
+_FIRST_PATIENCE_S = 0.2
 """How long it waits if there is no last one."""
 _REST = 3
 """A slow derivation is followed by a rest this many times as long, so that open pages cannot starve the workers."""
@@ -26,6 +26,8 @@ class _Slot(Generic[T]):
     done: tuple[object, T] | None = None
     """The last value, after the `basis` that it was derived from."""
     pending: futures.Future[tuple[object, T]] | None = None
+    is_slow: bool = False
+    """Whether the last value took so long that there is no use in waiting for the next."""
     rest_until: float = 0.0
     failed: bool = False
 
@@ -59,7 +61,8 @@ class RefreshingCache(Generic[T]):
                 slot.pending = self._pool.submit(_fill, slot, basis, derive)
             pending = slot.pending
         assert pending
-        if futures.wait([pending], (_PATIENCE_S if done else _FIRST_PATIENCE_S) if started else 0).done:
+        patience_s = 0 if slot.is_slow or not started else _PATIENCE_S if done else _FIRST_PATIENCE_S
+        if futures.wait([pending], patience_s).done:
             done = pending.result()
         elif done is None:
             if not slot.failed and may_give_up():
@@ -80,6 +83,7 @@ def _fill(slot: _Slot[T], basis: object, derive: Callable[[], T]) -> tuple[objec
         slot.done, slot.failed = None, True  # so that the next caller waits, and hears of the failure
         raise
     took_s = time.monotonic() - started
-    slot.rest_until = time.monotonic() + _REST * took_s if took_s > 2 * _PATIENCE_S else 0.0
+    slot.is_slow = bool(slot.done) and took_s > 2 * _PATIENCE_S  # The first value costs more than those that follow.
+    slot.rest_until = time.monotonic() + _REST * took_s if slot.is_slow else 0.0
     slot.done, slot.failed = (basis, value), False
     return basis, value

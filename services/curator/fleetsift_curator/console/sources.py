@@ -135,7 +135,7 @@ class Sources:
 
     def cohort(self, task: str, robot: str) -> Cohort:
         """The cohort with these segments in its address."""
-        for cohort in self.verdict_cache.cohorts():
+        for cohort in self.verdict_cache.names():
             if cohort_path(cohort) == f"/cohorts/{task}/{robot}":
                 return cohort
         raise Missing("there is no such cohort")
@@ -215,7 +215,7 @@ class Sources:
         )
 
     def _is_large(self) -> bool:
-        return len(self.verdict_cache.cohorts()) > _MANY_COHORTS or self.backends.episodes.count() > _MANY_EPISODES
+        return len(self.verdict_cache.names()) > _MANY_COHORTS or self.backends.episodes.count() > _MANY_EPISODES
 
     def _read_front(self, since: datetime) -> FrontPage:
         made = self._fleet_summaries.of_all()
