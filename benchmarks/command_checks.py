@@ -1,15 +1,15 @@
 """How often the checks of commands name a planted fault, how often they doubt an untouched episode, and their cost.
 
-It needs the real recordings in FLEETSIFT_TEST_DATA. The checks were developed with `--develop`, which uses the
-even-numbered episodes and other seeds. Without it, faults are planted in the odd-numbered ones, among all the others.
-docs/commands.md has the results.
+It needs the real recordings in FLEETSIFT_TEST_DATA. The checks were developed on faults in the even-numbered episodes,
+in the first and third session, and from other seeds. This plants them in the rest. docs/commands.md has the results.
 """
 
 import os
-import sys
 import time
 from collections import Counter
 from dataclasses import replace
+from functools import partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -30,8 +30,7 @@ from fleetsift.simulate.commands import FAULTS, plant
 DATA = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data"))
 PLANTED_IN = ("cr5", "so101-pick", "piper", "g1-inspire", "lerobot-v21-bimanual", "ethz-so100/dataset")
 UNTOUCHED = {"lerobot-v3-so101": {}, "groot-gr1": {}, "gen3": {}, "lite6": {}, "isaaclab-indy7": {"rate": 30}}
-DEVELOP = "--develop" in sys.argv
-TRIALS = 40
+TRIALS, SESSION_TRIALS, SEED = 100, 12, 200
 SCORER = LocalScorer(Profiles(), analysers=[Motion, Commands, Outcome])
 
 
@@ -61,8 +60,7 @@ def in_episodes(episodes, fault, random):
     """What is said of episodes with a fault that a tenth of their cohort has."""
     sound, found = SCORER.table(episodes), []
     while len(found) < TRIALS:
-        pool = np.arange(len(episodes)) if DEVELOP else np.arange(1, len(episodes), 2)
-        chosen = random.choice(pool, max(1, len(episodes) // 10), replace=False)
+        chosen = random.choice(np.arange(1, len(episodes), 2), max(1, len(episodes) // 10), replace=False)
         faulty = SCORER.table(
             [
                 plant(episodes[at], fault, random) if fault else with_another_action(episodes, at, random)
@@ -74,46 +72,51 @@ def in_episodes(episodes, fault, random):
     return np.array(found)
 
 
+def in_four_sessions(episodes):
+    """The episodes in the order of their recording, as four sessions on four rigs."""
+    return [replace(each, robot_id=str(4 * at // len(episodes))) for at, each in enumerate(episodes)]
+
+
+def in_sessions(episodes, fault):
+    """What is said of a session that has one fault throughout."""
+    episodes, found = in_four_sessions(episodes), []
+    sound = SCORER.table(episodes)
+    for trial in range(SESSION_TRIALS):
+        is_faulty = np.array([each.robot_id == "13"[trial % 2] for each in episodes])
+        planted = [plant(each, fault, np.random.default_rng([SEED, trial])) for each in compress(episodes, is_faulty)]
+        found += list(reasons(pa.concat_tables([SCORER.table(planted), sound.filter(~is_faulty)]))[: len(planted)])
+    return np.array(found)
+
+
 def read(name, **options):
-    episodes = [replace(each, videos={}) for each in fleetsift.read(DATA / name, **options)]
-    return episodes[::2] if DEVELOP else episodes
+    return [replace(each, videos={}) for each in fleetsift.read(DATA / name, **options)]
 
 
-def in_rigs(fleets, fault):
-    """Of each fleet's 12 rigs, three have the fault throughout. What is said of their episodes, and of the others'."""
-    found, is_faulty = [], np.arange(len(fleets[0])) % 12 < 3
-    for number, episodes in enumerate(fleets):
-        planted = [
-            plant(each, fault, np.random.default_rng([DEVELOP, number, at % 12])) if is_faulty[at] else each
-            for at, each in enumerate(episodes)
-        ]
-        found.append(reasons(SCORER.table(planted)))
-    return np.array(found)[:, is_faulty], np.array(found)[:, ~is_faulty]
+def print_table(title, datasets, faults, measure):
+    print(f"| {title} | {' | '.join(datasets)} |\n|{'---|' * (len(datasets) + 1)}")
+    for fault in faults:
+        cells = (shares(measure(episodes, fault), fault or "action_mismatch") for episodes in datasets.values())
+        print(f"| {f'`{fault}`' if fault else 'The action of another episode'} | {' | '.join(cells)} |", flush=True)
+    print()
 
 
 def detection():
-    seed, beside = 0 if DEVELOP else 100, []
     datasets = {name.partition("/")[0]: read(name) for name in PLANTED_IN}
-    datasets["simulated"] = list(simulate_fleet(240, defects=0, far=0.1, second_route=0.2, recoveries=0.1, seed=seed))
-    fleets = [list(simulate_fleet(120, operators=12, defects=0, seed=seed + each)) for each in range(1, 11)]
-    print(f"| Fault | {' | '.join(datasets)} | simulated rigs |\n|{'---|' * (len(datasets) + 2)}")
-    for fault in (*FAULTS, ""):
-        found = [in_episodes(episodes, fault, np.random.default_rng(seed)) for episodes in datasets.values()]
-        if fault:
-            faulty, sound = in_rigs(fleets, fault)
-            found, beside = [*found, faulty], [*beside, sound]
-        cells = (shares(each, fault or "action_mismatch") for each in found)
-        print(f"| {f'`{fault}`' if fault else 'The action of another episode'} | {' | '.join(cells)} |", flush=True)
-    print(f"\nOn the sound rigs beside those: {np.sum(np.array(beside) != '')} of {np.size(beside)} doubted")
+    datasets["simulated"] = list(simulate_fleet(240, defects=0, far=0.1, second_route=0.2, recoveries=0.1, seed=SEED))
+    print_table("In an episode", datasets, [*FAULTS, ""], partial(in_episodes, random=np.random.default_rng(SEED)))
+    print_table("In a session", datasets, FAULTS, in_sessions)
     for name, episodes in (datasets | {name: read(name, **options) for name, options in UNTOUCHED.items()}).items():
-        found = Counter(reasons(SCORER.table(episodes)))
-        print(f"Untouched {name}: {len(episodes) - found.pop('', 0)} of {len(episodes)} doubted {dict(found) or ''}")
+        found = (reasons(SCORER.table(each)) for each in (episodes, in_four_sessions(episodes)))
+        as_it_is, as_sessions = (dict(Counter(filter(None, each))) for each in found)
+        print(f"Untouched {name}, {len(episodes)} episodes: {as_it_is}; as four sessions: {as_sessions}")
 
 
 def costs():
     episodes = list(simulate_fleet(1280, operators=40, frames=300, defects=0))
+    table, scorer = SCORER.table(episodes), LocalScorer(Profiles(), analysers=[Commands])
     started = time.process_time()
-    table = pa.concat_tables(SCORER.table(episodes[first : first + 128]) for first in range(0, len(episodes), 128))
+    for first in range(0, len(episodes), 128):
+        scorer.table(episodes[first : first + 128])
     print(f"\nThe analyser: {(time.process_time() - started) / len(episodes) * 1e3:.3f} ms of CPU for 300 samples")
     for count, cohorts in ((1_000_000, 1), (100_000, 5_000)):
         rows, names = np.random.default_rng(0).integers(len(table), size=count), pa.array(np.arange(count) % cohorts)

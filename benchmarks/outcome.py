@@ -1,13 +1,14 @@
 """How often the outcome checks catch a missed grasp, how often they doubt a sound episode, and what they cost.
 
 It needs MuJoCo, OSMesa (Debian's libosmesa6) and the real recordings in FLEETSIFT_TEST_DATA. The checks were developed
-on the even-numbered cube demonstrations, so this uses the odd-numbered ones. docs/outcome.md has the results.
+on misses like those of `beside_the_cube`, and never on `other_misses` or their views. docs/outcome.md has the results.
 """
 
 import io
 import os
 import time
 from dataclasses import replace
+from itertools import cycle
 
 os.environ.setdefault("MUJOCO_GL", "osmesa")
 
@@ -28,8 +29,11 @@ from fleetsift.selection.findings import Finding
 from fleetsift.selection.index import make_index
 from fleetsift_client.episode import Series
 
-_VIEWS = {"in front": (200, -40), "behind": (35, -45), "on the left": (-120, -35), "on the right": (75, -55)}
-"""Each camera's azimuth and elevation in degrees. None of these views was used in developing the checks."""
+_VIEWS = ((200, -40), (35, -45), (-120, -35), (75, -55))
+_OTHER_VIEWS = ((150, -30), (-20, -60), (-85, -42), (110, -48))
+"""Each camera's azimuth and elevation in degrees."""
+_ERRORS = ((0, -0.3, -0.15), (1, -0.3, -0.15), (1, 0.15, 0.3), (2, -0.4, -0.2), (2, 0.2, 0.4), (3, -0.7, -0.4))
+"""A joint, and the least and most radians that are added to its commands."""
 REAL = {
     "ethz-so100/dataset": {},
     "cr5": {},
@@ -83,7 +87,7 @@ def filmed(table, episodes, camera):
     model.vis.quality.offsamples = model.vis.quality.shadowsize = 0
     data, random = mujoco.MjData(model), np.random.default_rng(0)
     view = mujoco.MjvCamera()
-    view.lookat, view.distance, (view.azimuth, view.elevation) = (-0.25, 0.55, 0.05), 0.9, _VIEWS[camera]
+    view.lookat, view.distance, (view.azimuth, view.elevation) = (-0.25, 0.55, 0.05), 0.9, camera
 
     def picture(episode, row):
         state = episode.series[cube.SCENE_SERIES].values[row]
@@ -95,7 +99,7 @@ def filmed(table, episodes, camera):
 
     with mujoco.Renderer(model, 120, 160) as renderer:
         changes = [scene.encode([_compressed([picture(episode, 0), picture(episode, -1)])]) for episode in episodes]
-    return with_columns(table, scene_cameras=[camera] * len(changes), scene_change=changes)
+    return with_columns(table, scene_cameras=["camera"] * len(changes), scene_change=changes)
 
 
 def _compressed(pictures):
@@ -107,18 +111,43 @@ def _compressed(pictures):
         return [frame.to_ndarray(format="rgb24") for frame in video.decode()]
 
 
-def missed_grasps():
-    """The sound episodes are replayed too, so that no trace of the replay can give the misses away."""
+def beside_the_cube():
+    """Sound replays, and misses as in the benchmark of trained policies."""
     random = np.random.default_rng(2)
-    unseen = [cube.demonstrations()[index] for index in random.permutation(np.arange(1, 645, 2))]
-    good = [each for each in map(cube.replay, unseen[:240]) if each.tags["succeeded"] == "True"]
-    episodes = good + cube.missed_grasps(unseen[240:312], random)
+    chosen = [cube.demonstrations()[index] for index in random.permutation(np.arange(1, 645, 2))]
+    return _sound(chosen[:240]), cube.missed_grasps(chosen[240:312], random)
+
+
+def other_misses():
+    """Sound replays, and ones in which an error in any of four joints keeps the cube from being lifted."""
+    random = np.random.default_rng(7)
+    chosen = [cube.demonstrations()[index] for index in random.permutation(645)]
+    replays = (cube.replay(_with_error(each, *error, random)) for each, error in zip(chosen[300:390], cycle(_ERRORS)))
+    failed = (each for each in replays if each.tags["succeeded"] == "False")
+    return _sound(chosen[:300]), [each for each in failed if each.series[cube.SCENE_SERIES].values[:, 5].max() < 0.04]
+
+
+def _sound(demonstrations):
+    """They are replayed too, so that no trace of the replay can give the misses away."""
+    return [each for each in map(cube.replay, demonstrations) if each.tags["succeeded"] == "True"]
+
+
+def _with_error(episode, joint, least, most, random):
+    """It builds up over 2 s."""
+    commands = episode.series["action"].values.copy()
+    commands[:, joint] += random.uniform(least, most) * np.minimum(episode.time / 2, 1)
+    return replace(episode, series=episode.series | {"action": replace(episode.series["action"], values=commands)})
+
+
+def missed_grasps(title, good, bad, views):
+    print(f"\n| {title} | Missed grasps: rejected + flagged | Sound episodes: rejected + flagged |\n|---|---|---|")
+    episodes = good + bad
     missed, arm = np.arange(len(episodes)) >= len(good), scored(episodes, "joints", joints=5)
     report("Joints and commands", scored(episodes, "joints", "action"), missed)
     report("Joints, with the gripper's reading", scored(episodes, "joints"), missed)
     report("The arm's joints and the cube's position", scored(episodes, "joints", cube.SCENE_SERIES, joints=5), missed)
-    for camera in _VIEWS:
-        report(f"The arm's joints and a camera {camera}", seen := filmed(arm, episodes, camera), missed)
+    for camera in views:
+        report(f"The arm's joints and a camera at {camera}", seen := filmed(arm, episodes, camera), missed)
     report("The arm's joints alone", arm, missed)
     for name, table in (("The arm's joints", arm), ("The last camera", seen)):
         marked = [True] * 8 + [None] * (len(episodes) - 16) + [False] * 8
@@ -151,8 +180,8 @@ def costs(episodes):
 
 
 def main():
-    print("| Evidence | Missed grasps: rejected + flagged | Sound episodes: rejected + flagged |\n|---|---|---|")
-    episodes = missed_grasps()
+    missed_grasps("Other misses", *other_misses(), _OTHER_VIEWS)
+    episodes = missed_grasps("Beside the cube", *beside_the_cube(), _VIEWS)
     sound_episodes()
     costs(episodes)
 

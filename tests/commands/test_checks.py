@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -128,6 +129,69 @@ def test_a_session_shows_a_lag_or_a_shift_that_is_too_small_to_see_in_one_episod
 def test_a_recalibration_part_way_through_an_unlabelled_dataset_is_flagged():
     later = [added(each, 3, 30, "joints", "action") for each in many(9, 20)]
     assert said(many(11) + later) == {each.id: ("accepted", "shifted_calibration") for each in later}
+
+
+def posed(seed, pose, level=False):
+    """An episode around another pose. If `level`, it ends anywhere, and the wrist keeps the tool level."""
+
+    def change(values):
+        values[:, :4] += pose
+        if level:
+            values[:, :4] += np.linspace(0, np.random.default_rng(seed + 100).normal(0, 10, 4), len(values))
+            values[:, 3] = -values[:, 1] - values[:, 2]
+
+    return changed(episode(seed), change, "joints", "action")
+
+
+@pytest.mark.parametrize("level", [True, False])
+def test_a_shift_within_the_usual_poses_shows_only_if_it_breaks_a_relation_between_joints(level):
+    poses = np.random.default_rng(0).normal(0, 8, (30, 4))
+    shifted = added(posed(30, 0, level), 3, 18, "joints", "action")
+    found = said([*(posed(seed, pose, level) for seed, pose in enumerate(poses)), shifted])
+    assert found == ({shifted.id: ("accepted", "shifted_calibration")} if level else {})
+
+
+def test_a_grasp_below_the_table_confirms_a_doubtful_shift():
+    poses = np.random.default_rng(0).normal(0, 8, (30, 4))
+    table = score_episodes([*map(posed, range(30), poses), posed(30, [0, 24, 0, 0])], Profiles())
+    table = table.drop_columns(["basis", "grasp_place"]).append_column("basis", [["kinematics"] * 31])
+    for height, expected in ((0.02, []), (-0.04, [("accepted", "shifted_calibration")])):
+        places = [[0.3, 0.1, 0.02]] * 30 + [[0.3, 0.1, height]]
+        assert list(said(table.append_column("grasp_place", [places])).values()) == expected
+
+
+def test_an_unused_joint_that_someone_turned_and_a_joint_at_half_a_turn_are_not_shifted():
+    def parked(seed, start, end):
+        own = episode(seed)
+        return changed(own, lambda values: np.copyto(values[:, 0], np.linspace(start, end, len(values))), *own.series)
+
+    poses = [0] * 15 + [15] * 5
+    assert said([parked(seed, *ends) for seed, ends in enumerate(pairwise(poses))]) == {}
+    assert said([parked(seed, at, at) for seed, at in enumerate([179.9, -179.9] * 6)]) == {}
+
+
+def test_datasets_without_start_times_are_sessions():
+    shifted = [added(each, 2, 8, "joints", "action") for each in many(6, 60)]
+    parts = {"monday": many(20), "tuesday": shifted}
+    episodes = [replace(each, started_at=None, source=f"{name}#{each.id}") for name in parts for each in parts[name]]
+    assert said(episodes) == {each.id: ("accepted", "shifted_calibration") for each in shifted}
+
+
+def test_a_rig_that_answers_sooner_is_not_a_slow_loop():
+    for rig in ("", "rig-2"):
+        assert said(many(16, rig="") + many(6, 20, lag_s=0.065, rig=rig)) == {}
+
+
+def test_another_episodes_action_is_other_motion_even_if_it_ends_in_a_pause():
+    own, other = episode(20), episode(21).series["action"]
+    rows = np.minimum(2 * np.arange(len(own.time)), len(other.values) - 1)
+    own.series["action"] = replace(other, values=other.values[rows][:, [1, 2, 0, 3, 4]])
+    assert said([*many(8), own]) == {own.id: ("invalid", "action_mismatch")}
+
+
+def test_a_wild_command_is_quoted():
+    wild = changed(episode(20), lambda values: values[100:103, 2].fill(5000))
+    assert curate([*many(8), wild]).verdicts["detail"][8].as_py().startswith("The command for elbow reaches 5000,")
 
 
 def test_a_quick_operator_is_not_a_slow_loop():

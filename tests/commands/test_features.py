@@ -38,6 +38,13 @@ def test_the_lag_is_found_to_a_fraction_of_a_frame(kind, lag_s):
     assert row["action_gain"] == pytest.approx(1, abs=0.02)
 
 
+def test_a_tremor_does_not_hide_the_lag():
+    own = episode(2, lag_s=0.4)
+    for name, time in (("action", own.time), ("joints", own.time - 0.4)):
+        own.series[name].values[:, :4] += 2 * np.sin(8 * np.pi * time)[:, None]
+    assert table([own])["action_lag_s"][0].as_py() == pytest.approx(0.4, abs=0.005)
+
+
 def test_ranges_and_offsets_are_those_that_numpy_gives():
     own = episode(3)
     values = own.series["action"].values + np.array([0, 7, 0, -2, 0])

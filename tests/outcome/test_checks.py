@@ -1,3 +1,5 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -10,10 +12,11 @@ from fleetsift.robots.profiles import Profiles
 from fleetsift.selection.policy import Policy, Rules
 from fleetsift_client.episode import Series
 from fleetsift_client.errors import FleetsiftError
-from tests.outcome.picking import BIN, HOME, SOURCE, episode
+from tests.outcome.picking import BIN, HOME, SOURCE, episode, steps
 
 UNRANKED = Policy(Rules().updated({"discard": 0}))
 OTHER_BIN = (0.15, 0.35, 0.05)
+RED = (200, 30, 30)
 
 
 def many(count, kind="done", first=0, **options):
@@ -103,6 +106,42 @@ def test_a_set_up_whose_grasps_all_look_empty_is_only_flagged(label, count):
     assert outcomes(usual + missed + thin) == all_of(missed, "missed_grasp") | all_of(thin, "flagged")
 
 
+def stopped_at(width, own):
+    """The episode with an object of another width, where 1 is the open gripper's."""
+    reading = own.series["gripper_state"].values
+    reading[:] = np.maximum(reading, width)
+    return own
+
+
+def test_a_slight_stall_may_be_a_thin_object():
+    thin, missed = stopped_at(0.022, episode(30, "miss")), episode(31, "miss")
+    assert outcomes([*many(16), thin, missed]) == {thin.id: "flagged", missed.id: "missed_grasp"}
+
+
+def test_where_objects_range_from_thick_to_thin_an_empty_grasp_is_only_flagged():
+    held = [stopped_at(width, episode(seed, "miss")) for seed, width in enumerate(np.linspace(0.08, 0.6, 16))]
+    assert outcomes([*held, episode(30, "miss")]) == {"miss-30": "flagged"}
+
+
+def test_a_session_whose_grasps_all_look_empty_is_only_flagged():
+    usual, missed, thin = many(20), many(2, "miss", 30), many(5, "miss", 40)
+    for number, each in enumerate(usual + missed + thin):
+        each.started_at = datetime(2026, 1, 1 + (number >= 22), 9, number, tzinfo=UTC)
+    assert outcomes(usual + missed + thin) == all_of(missed, "missed_grasp") | all_of(thin, "flagged")
+
+
+def test_a_release_that_opens_only_a_little_is_no_miss():
+    own = episode(30, plan=[*steps()[:3], (0.6, BIN, 0.1, False), (4, BIN, 0.1, False)])
+    assert outcomes([*many(16), own]).get(own.id) != "missed_grasp"
+
+
+def test_a_recording_that_runs_on_past_a_reset_of_the_scene_is_only_flagged():
+    reset = episode(30, objects=True)
+    states = reset.series["object_position"].values
+    states[-3:] = states[0]
+    assert outcomes([*many(16, objects=True), reset]) == {reset.id: "flagged"}
+
+
 def test_an_echo_does_not_confirm_another_doubt():
     echo = episode(50, goal=(0.6, -0.05, 0.05), gripper="echo", objects=True)
     assert outcomes([*many(24, objects=True), echo]) == {echo.id: "flagged"}
@@ -143,17 +182,20 @@ def test_a_persons_success_mark_turns_a_rejection_into_a_flag_and_a_recorders_do
     assert outcomes([*many(11, success=True), episode(20, "miss", success=True)]) == {"miss-20": "missed_grasp"}
 
 
-def filmed(ends, starts=None):
-    """The scene columns of a noisy camera that sees a red block go from its start to each of these pixels."""
+def filmed(ends, starts=None, colours=()):
+    """The scene columns of a noisy camera that sees a block go to each of these pixels. `colours` is by episode."""
     random, starts = np.random.default_rng(0), starts or [(30, 10)] * len(ends)
 
-    def picture(place):
+    def picture(place, colour):
         made = random.normal(random.uniform(90, 110), 3, (48, 64, 3))
         row, column = place + random.integers(0, 2, 2)
-        made[row : row + 4, column : column + 4] = (200, 30, 30)
+        made[row : row + 4, column : column + 4] = colour
         return made.astype(np.uint8)
 
-    changes = [scene.encode([(picture(start), picture(end))]) for start, end in zip(starts, ends, strict=True)]
+    changes = [
+        scene.encode([[picture(place, dict(colours).get(number, RED)) for place in places]])
+        for number, places in enumerate(zip(starts, ends, strict=True))
+    ]
     return {"scene_cameras": ["top"] * len(ends), "scene_change": changes}
 
 
@@ -164,6 +206,18 @@ def test_an_unchanged_scene_is_rejected_and_one_changed_another_way_is_only_flag
     assert outcomes(table) == expected
     write_table(table, tmp_path / "scores.csv")
     assert outcomes(read_table(tmp_path / "scores.csv")) == expected
+
+
+@pytest.mark.parametrize("colour", [RED, (30, 30, 200)])
+def test_a_camera_that_sees_the_object_arrive_saves_an_empty_grasp_but_not_an_open_gripper(colour):
+    thin, missed, left_open = episode(30, "miss"), episode(31, "miss"), episode(32, "open")
+    seen = filmed([(10, 50)] * 22 + [(30, 10)], colours={21: colour})
+    expected = {thin.id: "flagged", missed.id: "missed_grasp", left_open.id: "no_grasp"}
+    assert outcomes(scores([*many(20), left_open, thin, missed], **seen)) == expected
+
+
+def test_an_unchanged_scene_is_only_flagged_if_the_gripper_held_something():
+    assert outcomes(scores(many(21), **filmed([(10, 50)] * 20 + [(30, 10)]))) == {"done-20": "flagged"}
 
 
 def test_where_objects_lie_anywhere_a_picture_that_does_not_change_is_flagged():

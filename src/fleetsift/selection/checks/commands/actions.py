@@ -74,7 +74,7 @@ def _wild(channels: Channels) -> Sign:
     for times in (np.abs(channels.gain), np.abs(channels.gain / channels.usual_gain)):
         followed |= (times > 0.5) & (times < 2)
     worst = Worst(~followed * beyond / _least_ranges(channels, high - low))
-    is_above = worst.of(channels.high) - worst.of(high) >= worst.of(beyond)
+    is_above = worst.of(channels.high - high) >= worst.of(beyond)
     value = np.where(is_above, worst.of(channels.high), worst.of(channels.low))
     template = "The command for {} reaches {}, where its cohort's stay between {} and {}."
     values = worst.of(channels.action_names), value, worst.of(low), worst.of(high)

@@ -17,7 +17,7 @@ from fleetsift.util.groups import Floats, Mask
 _LEAST_IN_EPISODE, _LEAST_IN_SESSION = (10, 4), (7, 3)
 """What a shift must exceed, in degrees and in standard deviations."""
 _LEAST_IF_PARKED = 10
-_LEAST_HEIGHT_M = 0.015
+_LEAST_DEPTH_M = 0.015
 
 
 def shifted_calibration(channels: Channels, sessions: Sessions) -> Iterator[Sign]:
@@ -44,14 +44,15 @@ class _Joints:
         self._peers, self._previous = peers, sessions.previous
         landmarks = channels.start, channels.mean, channels.end
         start, mean, end = (each[:, channels.is_joint] / channels.degree for each in landmarks)
-        shifts = [_within_half_a_turn(each - peers.median(each)) for each in (start, mean, end)]
+        # A quantile is one episode's value. A median may be the mean of 180 and -180.
+        shifts = [_within_half_a_turn(each - peers.quantile(each, 0.5)) for each in (start, mean, end)]
         moves = [_within_half_a_turn(each - start) for each in (mean, end)]
         self._clues = [self._clue(each) for each in (*shifts, _unexplained(shifts[1], moves, peers))]
         self._own = self._clue(combined(self._clues).value)
         used = np.fmax(*map(np.abs, moves))
         self._is_parked = (used < 5) | (peers.median(used) < 2)
         self._drift = peers.quantile(np.abs(moves[1]), 0.99)
-        self._height = _grasp_height(peers)
+        self._depth = _grasp_depth(peers)
 
     def _clue(self, shifts: Floats) -> Clue:
         """The deviation is taken from all but the largest 30% of the shifts, and is at least a degree.
@@ -71,10 +72,8 @@ class _Joints:
         clues = [Clue(pooled(each.value), each.deviation) for each in self._clues]
         shift, deviation = combined(clues)
         size = np.abs(shift) * _agree(clues, shift)
-        # A grasp above or below the table is evidence too, though it does not say which joint is to blame.
-        times = (
-            deviations * _unusual_motion(clues, shift) / np.where(np.abs(pooled(self._height)) > 1, np.float32(2), 1)
-        )
+        # A grasp below the table is evidence too, though it names no joint. One above may be of a taller object.
+        times = deviations * _unusual_motion(clues, shift) / np.where(pooled(self._depth) > 1, np.float32(2), 1)
         least = np.fmax(times[:, None] * np.fmax(deviation, self._own.deviation), degrees)
         # A joint that is recalibrated in mid-session is not shifted in the episodes before.
         is_own = self._own.value / shift > 0.3
@@ -109,13 +108,13 @@ def _unexplained(shifts: Floats, moves: list[Floats], peers: Peers) -> Floats:
     return found
 
 
-def _grasp_height(peers: Peers) -> Floats:
-    """How much higher than its peers the tool seems to grasp. Beyond 1 or -1, that is unusual."""
+def _grasp_depth(peers: Peers) -> Floats:
+    """How much lower than its peers the tool seems to grasp. Over 1 is unusual."""
     places = peers.episodes.vectors("grasp_place")
     if places.shape[1] < 3:
         return np.full(len(places), np.nan)
     height = np.where(peers.episodes.in_joint_space(), np.nan, places[:, 2])
-    return (height - peers.median(height)) / np.fmax(4 * peers.deviation(height), _LEAST_HEIGHT_M)
+    return (peers.median(height) - height) / np.fmax(4 * peers.deviation(height), _LEAST_DEPTH_M)
 
 
 def _agree(clues: list[Clue], shift: Floats) -> Mask:

@@ -76,7 +76,7 @@ class Channels:
     @cached_property
     def fits_tightly(self) -> Mask:
         """Whether the arm's motion explains nearly all of the action in most of the cohort."""
-        return self.usual(self.fit, 0.3) > 0.95
+        return (self.usual(self.fit, 0.3) > 0.95) & (self.usual(self.fit) > 0.98)
 
     @cached_property
     def usual_gain(self) -> Floats:

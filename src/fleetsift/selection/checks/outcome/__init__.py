@@ -17,7 +17,8 @@ from fleetsift.util.groups import Mask
 def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding]:
     """An episode is rejected on one clear sign, or where the gripper and something else agree. Other signs flag it.
 
-    It is only flagged if a person or a camera says that it did the task, and left alone if its objects ended as usual.
+    It is only flagged if a person marked it as done, or a camera shows that a grasp which looks empty did its job.
+    It is left alone if its objects ended as usual.
     """
     if "outcome_layout" not in episodes.table.column_names or not len(episodes):
         return
@@ -28,7 +29,8 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding]:
         objects, places, scenes = Objects(peers), Places(peers), Scenes(peers)
         of_gripper, of_places = list(gripper_signs(peers)), list(places.odd_places())
         of_result = [*objects.signs(), _scene_sign(peers, places, scenes), places.other_task()]
-        excused = _marked_as_done(peers) | _scene_changed(places, scenes)
+        looks_empty = np.any([sign.seen for sign in of_gripper if sign.reason == "missed_grasp"], axis=0)
+        excused = _marked_as_done(peers) | (looks_empty & _scene_changed(places, scenes))
     signs, agreed = [*of_gripper, *of_result, *of_places], _any(of_gripper) & _any(of_result)
     decisive = [sign.seen & (sign.clear | agreed) & ~excused for sign in signs]
     fails, suspect = np.any(decisive, axis=0), ~objects.arrived()
