@@ -130,6 +130,11 @@ def test_a_session_whose_grasps_all_look_empty_is_only_flagged():
     assert outcomes(usual + missed + thin) == all_of(missed, "missed_grasp") | all_of(thin, "flagged")
 
 
+def test_empty_grasps_in_a_place_of_their_own_are_only_flagged_and_those_beside_the_object_are_rejected():
+    thin, missed = many(4, "miss", 30, source=(0.1, -0.4, 0.02)), many(4, "miss", 40, source=(0.45, -0.24, 0.02))
+    assert outcomes(many(24) + thin + missed) == all_of(thin, "flagged") | all_of(missed, "missed_grasp")
+
+
 def test_a_release_that_opens_only_a_little_is_no_miss():
     own = episode(30, plan=[*steps()[:3], (0.6, BIN, 0.1, False), (4, BIN, 0.1, False)])
     assert outcomes([*many(16), own]).get(own.id) != "missed_grasp"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fleetsift.util.samples import latest_rows
 from fleetsift_client.episode import ACTION, JOINTS, ORIENTATION, POSITION, Array
 
 EXACT_S = 1e-4
@@ -90,7 +91,7 @@ def _held_rows(time: Array, wanted: Array) -> Array:
     period = float(wanted[1] - wanted[0]) if len(wanted) > 1 else 0.0
     reach = wanted + min(period, float(np.median(np.diff(time)))) / 2
     reach[-1] = wanted[-1] + period  # so that a flag raised on the last sample, such as `done`, survives
-    return np.maximum(np.searchsorted(time, reach, "right") - 1, 0)
+    return latest_rows(time, reach)
 
 
 def _smooth_steps(name: str, flat: Array, left: Array) -> Array:

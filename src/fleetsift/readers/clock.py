@@ -14,6 +14,7 @@ from fleetsift.readers.instants import EPOCH_SECONDS, parse_instants
 from fleetsift.readers.options import PER_SECOND
 from fleetsift.readers.recording import Context, check_length
 from fleetsift.util.plural import counted
+from fleetsift.util.samples import latest_rows
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
 
@@ -143,7 +144,7 @@ def _resampled(track: Track, time: Array, rows: Array) -> Array:
         return np.full(len(rows), np.nan)
     order = np.argsort(time[track.rows], kind="stable")
     known, values, wanted = time[track.rows][order], track.values[order], time[rows]
-    before = np.maximum(np.searchsorted(known, wanted, side="right") - 1, 0)
+    before = latest_rows(known, wanted)
     after = np.minimum(before + 1, len(known) - 1)
     holds = (known[after] - known[before] > _LONGEST_INTERPOLATED_S) | (np.abs(values[after] - values[before]) > np.pi)
     return np.where(holds, values[before], np.interp(wanted, known, values))

@@ -16,6 +16,7 @@ from fleetsift.analysers.commands.analyser import Layout
 from fleetsift.analysers.motion.scratch import scratch
 from fleetsift.model.roles import Role, is_speed
 from fleetsift.robots.roles import channel_roles
+from fleetsift.util.samples import latest_rows
 from fleetsift_client.episode import ACTION, JOINTS, POSITION, POSITION_NAMES, Array, Episode
 
 _MOST_COLUMNS = 64
@@ -210,4 +211,4 @@ def _at_each_row(episode: Episode, form: _Form) -> Array:
     values = series.values.reshape(len(series.values), -1)[:, : len(form.roles)]
     if series.time is None:
         return values[rows]
-    return values[np.maximum(series.time.searchsorted(episode.time[rows], "right") - 1, 0)]
+    return values[latest_rows(series.time, episode.time[rows])]

@@ -1,4 +1,4 @@
-"""Which of an episode's columns hold the arm, the grippers and the objects. Worked out once for like episodes."""
+"""Which of an episode's columns hold the arm, the grippers and the objects. Found once for each set of columns."""
 
 import re
 import zlib
@@ -14,6 +14,7 @@ from fleetsift.robots.chain import Chain
 from fleetsift.robots.conversion import scales
 from fleetsift.robots.profiles import Profile
 from fleetsift.robots.roles import columns_with
+from fleetsift.util.samples import latest_rows
 from fleetsift_client.episode import ACTION, JOINTS, POSITION, Array, Episode
 
 Rows = slice | Array
@@ -35,7 +36,7 @@ class Columns(NamedTuple):
         """Their values at some of the episode's rows. A series on its own clock gives its latest sample."""
         series = episode.series[self.series]
         if series.time is not None:
-            rows = np.maximum(series.time.searchsorted(episode.time[rows], "right") - 1, 0)
+            rows = latest_rows(series.time, episode.time[rows])
         values = series.values[rows]
         return values.reshape(len(values), -1).take(self.columns, axis=1).astype(np.float64)
 

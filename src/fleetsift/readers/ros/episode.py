@@ -12,6 +12,7 @@ from fleetsift.readers import clock
 from fleetsift.readers.clock import Track, main_rows, sampled
 from fleetsift.readers.recording import Camera, Context, RawEpisode, check_length
 from fleetsift.readers.ros.bag import Bag, Topics, choose_topics, open_bag
+from fleetsift.util.samples import latest_rows
 from fleetsift_client.episode import (
     ACTION,
     EFFORT,
@@ -79,7 +80,7 @@ def _pose_series(poses: Array, time: Array, resample: bool) -> dict[str, Series]
     if resample:
         own, wanted = np.arange(len(poses)), len(poses) + np.arange(len(time))
         position = sampled([Track(own, axis) for axis in position.T], np.concatenate([poses[:, 0], time]), wanted)
-        orientation = orientation[np.maximum(np.searchsorted(poses[:, 0], time, side="right") - 1, 0)]
+        orientation = orientation[latest_rows(poses[:, 0], time)]
     return {POSITION: Series(position, POSITION_NAMES), ORIENTATION: Series(orientation, ORIENTATION_NAMES)}
 
 

@@ -27,7 +27,7 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding]:
         return
     with np.errstate(all="ignore"):
         objects, places, scenes = Objects(peers), Places(peers), Scenes(peers)
-        of_gripper, of_places = list(gripper_signs(peers)), list(places.odd_places())
+        of_gripper, of_places = list(gripper_signs(peers, places)), list(places.odd_places())
         of_result = [*objects.signs(), _scene_sign(peers, places, scenes), places.other_task()]
         looks_empty = np.any([sign.seen for sign in of_gripper if sign.reason == "missed_grasp"], axis=0)
         excused = _marked_as_done(peers) | (looks_empty & _scene_changed(places, scenes))
@@ -45,7 +45,7 @@ def _scene_sign(peers: Peers, places: Places, scenes: Scenes) -> Sign:
     clear = scenes.clearly_unchanged
     if clear.any():
         clear = clear & places.ended_as_usual() & ~stalled(peers)
-    sentence = "In the last picture of {}, what like episodes change looks as it did at the start."
+    sentence = "The camera {} shows no change by the end, in a part of the scene that similar episodes change."
     cameras = scenes.unchanged_in
     return Sign(cameras != "", clear, "scene_unchanged", sentence, (cameras,), "Check that the task was done.")
 

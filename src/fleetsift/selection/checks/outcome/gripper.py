@@ -7,6 +7,7 @@ import numpy as np
 
 from fleetsift.analysers.outcome.analyser import BLIND, GRIP_VALUES, OTHER_UNIT, STALL
 from fleetsift.model import columns
+from fleetsift.selection.checks.outcome.places import Places
 from fleetsift.selection.checks.peers import Peers, Sign
 from fleetsift.selection.checks.sessions import Sessions, dataset_numbers
 from fleetsift.util import groups
@@ -38,12 +39,12 @@ class _Holds(NamedTuple):
     """Unlike its peers', its reading cannot show an object: it echoes the command, or there is no command."""
 
 
-def gripper_signs(peers: Peers) -> Iterator[Sign]:
+def gripper_signs(peers: Peers, places: Places) -> Iterator[Sign]:
     if not len(grips := _grips(peers)):
         return
     grasps, releases, when = (peers.episodes.numbers(name) for name in ("grasps", "releases", "grasp_s"))
     holds = _Holds(*np.stack([_holds(peers, grip, grasps + releases == 1) for grip in grips], axis=1))
-    yield from _empty_grasps(peers, holds, when.round(1))
+    yield from _empty_grasps(peers, places, holds, when.round(1))
     yield from _missing_grasps(peers, _Holds(*np.any(holds, axis=1)), grasps, releases)
 
 
@@ -90,14 +91,14 @@ def _holds(peers: Peers, grip: Floats, moved_once: Mask) -> _Holds:
     return _Holds(closed, closed & (found_nothing | (narrow & shut)), closed & narrow, backwards, peers_stall, blind)
 
 
-def _empty_grasps(peers: Peers, holds: _Holds, when: Floats) -> Iterator[Sign]:
+def _empty_grasps(peers: Peers, places: Places, holds: _Holds, when: Floats) -> Iterator[Sign]:
     """Where another gripper held something, the hands may only have changed parts."""
     empty, narrow = np.any([holds.empty, holds.narrow], axis=1)
     all_empty = np.asarray((holds.empty | ~holds.closed).all(axis=0))
-    unsure = (empty | narrow) & (holds.blind.any(axis=0) | _set_up_looks_empty(peers, holds, empty | narrow))
+    unsure = (empty | narrow) & (holds.blind.any(axis=0) | _set_up_looks_empty(peers, places, holds, empty | narrow))
     empty, narrow = empty & ~unsure, narrow & ~unsure
     advice = "Check that the gripper holds the object."
-    sentence = "The gripper closed on nothing at {} s, or lost its hold: in like episodes it stops on an object."
+    sentence = "The gripper closed on nothing at {} s, or lost its hold: in similar episodes it stops on an object."
     yield Sign(empty, all_empty, "missed_grasp", sentence, (when,), advice)
     sentence = "The gripper closed further at {} s than in other episodes, so it may have held nothing."
     yield Sign(narrow & ~empty, False, "missed_grasp", sentence, (when,), advice)
@@ -105,15 +106,16 @@ def _empty_grasps(peers: Peers, holds: _Holds, when: Floats) -> Iterator[Sign]:
     yield Sign(unsure, False, "missed_grasp", sentence, (when,), advice, confirms=False)
 
 
-def _set_up_looks_empty(peers: Peers, holds: _Holds, suspect: Mask) -> Mask:
+def _set_up_looks_empty(peers: Peers, places: Places, holds: _Holds, suspect: Mask) -> Mask:
     """Whether over three quarters of the grasps are suspect among the episodes that share some part of its set-up.
 
-    Then a thin object or another sensor is a likelier cause than so many misses.
+    That may be its rig, its session or the place where it grasps. Then a thin object or another sensor is a likelier
+    cause than so many misses.
     """
-    found = np.zeros_like(suspect)
     if not suspect.any():
-        return found
+        return suspect
     closed = np.asarray(holds.closed.any(axis=0))
+    found = places.grasp_apart(suspect, closed & ~suspect)
     for set_up, fewest in _set_ups(peers):
         alike = groups.combine(peers.group, set_up)
         grasps = groups.count(alike, closed)
@@ -136,7 +138,7 @@ def _missing_grasps(peers: Peers, holds: _Holds, grasps: Floats, releases: Float
     orderly = holds.peers_stall | (peers.share(grasps == peers.median(grasps), holds.closed) >= _MOST)
     left_open = peers.share(~holds.closed, known)
     never = known & ~holds.closed & orderly & (left_open <= 2 * _RARE)
-    sentence = "The gripper never closed, though it does in {}% of like episodes."
+    sentence = "The gripper never closed, though it does in {}% of similar episodes."
     yield Sign(never, left_open <= _RARE, "no_grasp", sentence, (np.floor(100 - 100 * left_open + 1e-9),), advice)
 
     usual = np.floor(peers.median(releases))

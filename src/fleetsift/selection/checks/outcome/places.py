@@ -47,7 +47,7 @@ class Objects:
         # If something else moved instead, the task may allow a choice of object.
         stayed = (self._unmoved > 0) & (self._moved < peers.median(self._moved) / 2)
         came_back = stayed & (peers.episodes.numbers("object_travel") > 0.75 * peers.median(self._moved))
-        sentence = "The object stayed near its start, though like episodes move it."
+        sentence = "The object stayed near its start, though similar episodes move it."
         yield Sign(stayed & ~came_back, 2 * self._unmoved >= self._goal_columns, "object_unmoved", sentence, (), advice)
         sentence = "The object was moved, but ended near its start: it fell back, or the scene was reset."
         yield Sign(came_back, False, "object_unmoved", sentence, (), advice)
@@ -81,8 +81,14 @@ class Places:
         for event, verb in (("grasp", "grasped"), ("release", "released")):
             points, unusual, radius = self._unusual(f"{event}_place", 0.5, 6)
             lonely = self._peers.support(points, radius, unusual) < _COMPANY / 2
-            sentence = f"At {{}} s it {verb} far from where any like episode does."
+            sentence = f"At {{}} s it {verb} far from where any similar episode does."
             yield Sign(lonely, False, "odd_place", sentence, (self._peers.episodes.numbers(f"{event}_s").round(1),))
+
+    def grasp_apart(self, some: Mask, others: Mask) -> Mask:
+        """Which of `some` grasp in a place of their own: several of them do so there, and few of the `others`."""
+        points, far, radius = self._unusual("grasp_place", 0.5, 0)
+        company, mixed = (self._peers.support(points, radius, some & far, among) for among in (some, others))
+        return np.asarray((company >= _COMPANY) & (company > 3 * mixed))
 
     def other_task(self) -> Sign:
         """A near set-up is short too, but it releases where the others do."""
