@@ -1,33 +1,53 @@
-"""Remakes docs/images from a simulated week: `python -m tools.screenshots`. It needs Chromium on PATH."""
+"""Remakes docs/images from simulated episodes: `python -m tools.screenshots`.
+
+It needs Chromium on PATH. The pictures look best if the font Inter is installed.
+"""
 
 import tempfile
 from pathlib import Path
 
-from tests.fleet.week import FILMED, TASKS, Week
+from fleetsift.simulate import simulate_fleet
+from fleetsift.simulate.cameras import film_fleet
+from tests.fleet.week import Week
 from tests.gateway.samples import store
 from tests.gateways import backends_of
 from tools.browser import chromium, settle
 from tools.gateways import Embedded
 
 IMAGES = Path(__file__).parent.parent / "docs" / "images"
-SHOTS = {
-    "fleet.png": ("/", 1000),
-    "cohort.png": (f"/cohorts/{TASKS[0]}/panda", 1200),
-    "review.png": (f"/cohorts/{FILMED}/panda/review", 800),
-}
-"""Each with its page and height."""
+COHORT = "/cohorts/simulated-pick/panda"
+
+
+def open_page(browser, url, height):
+    page = browser.new_page(viewport={"width": 1280, "height": height})
+    page.goto(url, timeout=120_000)
+    page.locator("[data-stale]").wait_for(state="detached", timeout=120_000)
+    settle(page)
+    return page
+
+
+def show_first_defect(page):
+    """Skips on in Review to an episode that has a mark, and stops its videos there."""
+    while not page.locator("#defects").count():
+        page.get_by_role("link", name="Skip").click()
+        settle(page)
+    page.locator("#defects button").first.click()
+    page.wait_for_function("() => [...document.querySelectorAll('video')].every((each) => each.readyState > 1)")
+    page.locator("#choices:enabled").wait_for()
+    page.mouse.move(0, 0)
 
 
 def main():
-    IMAGES.mkdir(exist_ok=True)
-    with tempfile.TemporaryDirectory() as folder, Embedded(Path(folder)) as gateway, chromium() as browser:
-        with backends_of(gateway) as backends:
-            store(backends, Week(1, Path(folder), takes=5).episodes())
-        for name, (path, height) in SHOTS.items():
-            page = browser.new_page(viewport={"width": 1280, "height": height})
-            page.goto(gateway.url + path, timeout=120_000)
-            settle(page)
-            page.screenshot(path=IMAGES / name)
+    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+        gateway = Embedded(Path(folder), {"FLEETSIFT_VIDEO_WORKERS": "0"})  # `store` analyses the videos itself
+        with gateway, backends_of(gateway) as backends:
+            store(backends, Week(1, Path(folder)).episodes())
+            open_page(browser, gateway.url, 1280).screenshot(path=IMAGES / "fleet.png")
+            picks = simulate_fleet(150, task="simulated-pick", operators=5, missed_grasps=0.06)
+            store(backends, film_fleet(picks, Path(folder), faults=0))
+            open_page(browser, gateway.url + COHORT, 1280).screenshot(path=IMAGES / "cohort.png")
+            show_first_defect(page := open_page(browser, f"{gateway.url}{COHORT}/review", 800))
+            page.screenshot(path=IMAGES / "review.png")
 
 
 if __name__ == "__main__":

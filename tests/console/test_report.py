@@ -172,10 +172,20 @@ def test_5000_episodes_take_under_10_mb_and_each_has_its_reason(tmp_path):
     verdicts = report_of(episodes, tmp_path / "report.html")
     assert (tmp_path / "report.html").stat().st_size < 10_000_000
     rows = [line for line in (tmp_path / "report.html").read_text().splitlines() if "data-also=" in line]
-    listed = {
-        line.split('data-also="')[1].split()[0]: html.unescape(re.split("<td>|</em> ", line)[-1]) for line in rows
-    }
-    assert listed == dict(zip(verdicts["episode_id"].to_pylist(), verdicts["detail"].to_pylist(), strict=True))
+    listed = {line.split('data-also="')[1].split()[0]: html.unescape(line.split("<td>")[-1]).lower() for line in rows}
+    assert len(listed) == len(verdicts)
+    assert all(row["detail"].lower() in listed[row["episode_id"]] for row in verdicts.to_pylist())
+
+
+def test_episodes_that_a_check_left_out_get_a_page_before_ordinary_ones(tmp_path, monkeypatch):
+    monkeypatch.setattr("fleetsift.report.write._FEWEST_DRAWN", 30)
+    monkeypatch.setattr("fleetsift.report.write._MOST_DRAWN", 30)
+    failed = [reach(number, id=f"failed-{number}", success=False) for number in range(40, 55)]
+    plain = [reach(number, id=f"{task}-{number}", task=task) for task in ("reach", "other") for number in range(40)]
+    report_of(plain + failed, tmp_path / "report.html")
+    drawn = re.findall(r'data-page="/episode\?id=([^"]*)', (tmp_path / "report.html").read_text())
+    assert len(drawn) == 30
+    assert {each.id for each in failed} <= set(drawn)
 
 
 def test_cohorts_too_many_to_chart_are_still_listed_and_no_link_is_dead(tmp_path):

@@ -12,7 +12,7 @@ from fleetsift.fleet.coverage import THIN_SCHEMA, thin_regions
 from fleetsift.model import columns
 from fleetsift.selection.index import HUMAN, kinds, start_order
 from fleetsift.util import groups
-from fleetsift.util.groups import Floats, Ints
+from fleetsift.util.groups import Floats, Ints, Mask
 
 SUMMARISED = (
     *("episode_id", "source", "task", "cohort_task", "robot", "robot_id", "operator", "started_at", "episode_tags"),
@@ -52,7 +52,7 @@ class FleetSummary:
     """Episodes and hours by cohort, week and reason."""
     thin_regions: pa.Table
     to_review: pa.Table
-    """For each cohort that has any, how many valid episodes are flagged and have no person's decision."""
+    """For each cohort that has any, how many episodes await review."""
 
     @classmethod
     def of(cls, verdicts: pa.Table) -> "FleetSummary":
@@ -73,6 +73,14 @@ def sum_by(table: pa.Table, keys: list[str], *names: str) -> pa.Table:
     """The sums of the named columns for each distinct key, sorted by key."""
     sums = table.group_by(keys, use_threads=False).aggregate([(name, "sum") for name in names])
     return sums.rename_columns([*keys, *names]).sort_by([(key, "ascending") for key in keys])
+
+
+def awaits_review(verdicts: pa.Table) -> Mask:
+    """Which episodes are flagged, valid, and without a person's decision."""
+    waiting = np.ones(len(verdicts), bool)
+    for name, unless in (("review_reasons", ""), ("verdict", "invalid"), ("reason", "override")):
+        waiting &= columns.mask(pc.not_equal(columns.text(verdicts, name), unless))
+    return waiting
 
 
 def newest_first(episodes: pa.Table, later: Ints, rig: Ints) -> Ints:
@@ -117,10 +125,7 @@ def _weekly(episodes: pa.Table, seconds: Floats) -> pa.Table:
 
 
 def _to_review(verdicts: pa.Table, episodes: pa.Table) -> pa.Table:
-    is_open = np.ones(len(verdicts), bool)
-    for name, unless in (("review_reasons", ""), ("reason", "override"), ("verdict", "invalid")):
-        is_open &= columns.mask(pc.not_equal(columns.text(verdicts, name), unless))
-    flagged = episodes.select(list(_COHORT)).filter(is_open)
+    flagged = episodes.select(list(_COHORT)).filter(awaits_review(verdicts))
     return sum_by(flagged.append_column("episodes", pa.repeat(1, len(flagged))), list(_COHORT), "episodes")
 
 

@@ -38,11 +38,12 @@ T = TypeVar("T")
 _COHORTS_WITH_CHARTS = 12
 _OPERATORS = 40
 _FEWEST_DRAWN, _MOST_DRAWN = 48, 160
+_FEW_RANKED = 6
 _ROWS_PER_DRAWING = 30
 """An episode's page takes about as much room as this many rows of the list."""
 _ROOM_BYTES, _LEAST_ROOM_BYTES = 4_400_000, 500_000
 """What remains of 10 MB beside plotly's script and the operators' pages; and what episodes' pages get in any case."""
-_ROW_BYTES, _COHORT_BYTES = 130, 110_000
+_ROW_BYTES, _COHORT_BYTES = 160, 110_000
 """The markup of a row, and the charts of a large cohort."""
 
 
@@ -59,9 +60,14 @@ class Contents:
         cited = pa.chunked_array(
             [*self.answers.rigs["example"].chunks, *self.answers.operators["example"].chunks], pa.string()
         )
-        examples = [[(each.peers, row) for row in _examples(each.view, cited, most)] for each in self.with_charts]
-        chosen = _interleave(examples, most)
-        self.episodes = {peers.view.table["episode_id"][row].as_py(): (peers, row) for peers, row in chosen}
+        examples = {each.peers: _examples(each.view, cited, most) for each in self.with_charts}
+        chosen: dict[tuple[Peers, int], None] = {}
+        for group in zip(*examples.values(), strict=True):  # Within each group, the cohorts take turns.
+            queues = [[(peers, row) for row in rows] for peers, rows in zip(examples, group, strict=True)]
+            chosen |= dict.fromkeys(_interleave(queues, 3 * most))
+        self.episodes = {
+            peers.view.table["episode_id"][row].as_py(): (peers, row) for peers, row in islice(chosen, most)
+        }
         """By id, in the order in which to draw them while there is room."""
         self.listing = Listing(verdicts)
         rows_bytes = self.listing.table.nbytes + _ROW_BYTES * len(verdicts)
@@ -98,19 +104,20 @@ def _chart_data(result: Curation, cohort: Cohort) -> ChartData:
     return ChartData(CohortView(cohort, selection.table, selection))
 
 
-def _examples(view: CohortView, cited: pa.ChunkedArray, most: int) -> list[int]:
-    """The rows to draw, in order.
+def _examples(view: CohortView, cited: pa.ChunkedArray, most: int) -> list[list[int]]:
+    """The rows to draw, in four groups from the most wanted to the least. A row may be in several.
 
-    First come those that the Fleet page cites, and the flagged. Then come in turn the best, the worst, the borderline,
-    and some with each other reason.
+    They are: those that the Fleet page cites and the flagged; a few of the best, the worst and the borderline; those
+    that a check left out, with each reason in turn; and more of the second kind.
     """
-    reasons = view.table["reason"]
-    others = {reason for _, reason in view.tally.counts} - {"", "ranked_low", "inconsistent"}
-    by_reason = [pc.indices_nonzero(pc.equal(reasons, each))[:most].to_pylist() for each in sorted(others)]
-    kinds = [rows[:most].tolist() for rows in (view.ranked, view.ranked[::-1], view.by_nearness)]
     first = pc.indices_nonzero(pc.is_in(view.table["episode_id"], cited)).to_pylist()
     first += np.flatnonzero(view.selection.flagged)[:most].tolist()
-    return list(dict.fromkeys(first + _interleave([*kinds, _interleave(by_reason, most)], 4 * most)))[:most]
+    ranked = _interleave(
+        [rows[:most].tolist() for rows in (view.ranked, view.ranked[::-1], view.by_nearness)], 3 * most
+    )
+    reasons = sorted({reason for _, reason in view.tally.counts} - {"", "ranked_low", "inconsistent"})
+    by_reason = [pc.indices_nonzero(pc.equal(view.table["reason"], each))[:most].to_pylist() for each in reasons]
+    return [first, ranked[:_FEW_RANKED], _interleave(by_reason, most), ranked]
 
 
 def _interleave(queues: list[list[T]], most: int) -> list[T]:

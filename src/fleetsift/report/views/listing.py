@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fleetsift.analysers.score_tables import TAG_PREFIX
+from fleetsift.fleet.summary import awaits_review
 from fleetsift.labels.conditions import Where
 from fleetsift.model import columns
 from fleetsift.model.scores import TAG_LIST
@@ -19,10 +20,10 @@ from fleetsift.util.groups import Ints, Mask
 
 PAGE_ROWS = 50
 FLAGGED = "flagged"
-"""Beside the verdicts, the filter for episodes that a check asks a person to look at."""
+"""Beside the verdicts, the filter for flagged episodes that await a person's decision."""
 _SEARCHED = ("episode_id", "source", "operator", "robot_id", "variant")
 _SHOWN = (*_SEARCHED, "cohort_task", "robot", "duration_s", "standing", "verdict", "reason", "detail", "review_flags")
-LISTED = (*_SHOWN, "task", "started_at", "episode_tags")
+LISTED = (*_SHOWN, "task", "started_at", "episode_tags", "review_reasons")
 """The columns of the verdict table that the list needs."""
 _SORTED_AS_TEXT = ("source", "operator", "robot_id")
 _SORTED_AS_IS = ("started_at", "duration_s", "standing", "verdict")
@@ -113,7 +114,7 @@ class Listing:
     def _passing(self, query: Query) -> Mask:
         passing = query.where().matches(self.table)
         if query.verdict == FLAGGED:
-            passing &= columns.mask(pc.not_equal(self.table["review_flags"], ""))
+            passing &= awaits_review(self.table)
         if text := query.q.strip():
             passing &= columns.mask(_found(self.table, text))
         return passing

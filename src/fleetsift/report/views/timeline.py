@@ -20,7 +20,7 @@ from fleetsift_client.errors import FleetsiftError
 
 _SHORTEST_S = 0.1
 _MOST_PAUSES = 200
-_MOMENT = re.compile(r"\b(?:at|from) (\d{1,6}(?:\.\d+)?) s\b")
+_MOMENT = re.compile(r"\b(?:[Aa]t|[Ff]rom) (\d{1,6}(?:\.\d+)?) s\b")
 """How a sentence names a moment: "closed on nothing at 3.2 s", or "is blurred from 5 s on"."""
 _SAME_MOMENT_S = 0.1
 
@@ -77,7 +77,8 @@ def _spans(values: list[float] | None) -> Array:
 def _named_moments(row: Row) -> Iterator[tuple[float, str]]:
     flags = set(row["review_reasons"].split())
     flag_label = reason_label(flags.pop()) if len(flags) == 1 else "Flagged"
-    for sentences, label in ((row["detail"], reason_label(row["reason"] or "")), (row["review_flags"], flag_label)):
+    own_label = "Reviewer's note" if row["reason"] == "override" else reason_label(row["reason"] or "")
+    for sentences, label in ((row["detail"], own_label), (row["review_flags"], flag_label)):
         yield from ((float(time_s), label) for time_s in _MOMENT.findall(sentences or ""))
 
 

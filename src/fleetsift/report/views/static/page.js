@@ -20,8 +20,10 @@ main.addEventListener("click", ({ target }) => target.closest("a[href]") && hist
 /** Sets the window's title, and marks the page's link in the top bar. */
 function namePage() {
   const names = [...main.querySelectorAll("h1, [data-title]")].map((heading) => heading.textContent.trim());
-  const here = (location.hash.slice(1) || location.pathname).split("?")[0];
-  for (const link of document.querySelectorAll(".top nav a")) link.ariaCurrent = link.getAttribute("href").replace("#", "") === here ? "page" : null;
+  for (const link of document.querySelectorAll(".top nav a")) {
+    const isHere = link.hash ? link.hash === (location.hash.split("?")[0] || "#/") : link.pathname === location.pathname;
+    link.ariaCurrent = isHere ? "page" : null;
+  }
   document.title = [...names.reverse(), "fleetsift"].join(" · ");
 }
 

@@ -23,6 +23,7 @@ function matching(query, cohort) {
 
 const cell = (row, column) => row.cells[["source", "task", "operator", "robot_id", "started_at"].indexOf(column)].textContent.trim();
 const asShown = (instant) => instant.replace("T", " ").slice(0, 19);
+const awaitsReview = (row) => row.querySelector("em") && row.className !== "invalid" && row.dataset.reason !== "override";
 const FILTERS = {
   q: isFound,
   task: (row, task) => cell(row, "task") === task,
@@ -31,7 +32,7 @@ const FILTERS = {
   operator: (row, operator) => cell(row, "operator") === operator,
   since: (row, since) => cell(row, "started_at") >= asShown(since),
   until: (row, until) => cell(row, "started_at") && cell(row, "started_at").slice(0, asShown(until).length) <= asShown(until),
-  verdict: (row, verdict) => (verdict === "flagged" ? row.querySelector("em") : row.className === verdict),
+  verdict: (row, verdict) => (verdict === "flagged" ? awaitsReview(row) : row.className === verdict),
   reason: (row, reason) => row.dataset.reason === reason,
   tag: hasTag,
 };
