@@ -1,5 +1,6 @@
 """Each fault is named with its camera and time, and what only looks like one is not."""
 
+import base64
 import json
 import re
 import subprocess
@@ -12,17 +13,22 @@ import pyarrow.csv
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import affine_transform, gaussian_filter
 
 import fleetsift
 from fleetsift.analysers.cameras import measure
 from fleetsift.analysers.cameras.analyser import Cameras
-from fleetsift.analysers.cameras.arm import measure_sync
+from fleetsift.analysers.cameras.features import as_signed_bytes
+from fleetsift.analysers.cameras.flow import optical_flow
+from fleetsift.analysers.cameras.sync import match_motion
 from fleetsift.analysers.scoring import LocalScorer
 from fleetsift.analysers.workers import run_here
 from fleetsift.curation import Curation
 from fleetsift.datasets.prepared import PlannedEpisode, prepare
 from fleetsift.readers.video_writing import encode_frames
 from fleetsift.robots.profiles import Profiles
+from fleetsift.selection.checks import camera_copies
+from fleetsift.selection.index import unsorted_index
 from fleetsift.simulate import CAMERA_FAULTS, simulate_fleet
 from fleetsift.simulate.cameras import FPS, draw, film
 from fleetsift_client.episode import Video
@@ -93,6 +99,8 @@ WORDS = {
     "missing": "missing",
     "covered": "covered",
     "too_short": "ends at",
+    "moved": "has moved",
+    "knocked": "moved at",
 }
 
 
@@ -105,15 +113,66 @@ def test_a_planted_fault_is_named_with_its_camera(fault, sound, tmp_path):
 
 
 def test_every_fault_is_tried():
-    assert {*WORDS, "moved", "other_footage"} == CAMERA_FAULTS.keys()
+    assert {*WORDS, "other_footage"} == CAMERA_FAULTS.keys()
 
 
+@pytest.mark.parametrize("camera", ["top", "wrist"])
 @pytest.mark.parametrize(("first", "words"), [(0, "has moved"), (45, "moved at 1.5 s")])
-def test_a_camera_that_was_moved_is_kept_for_review(first, words, sound, clips, filmed):
-    top = clips["top"].copy()
-    top[first:] = np.roll(top[first:], 16, axis=2)
-    verdict, text = judged(sound, filmed(top=top, wrist=clips["wrist"]))
-    assert (verdict, f"camera top {words}" in text) == ("accepted", True)
+def test_a_camera_that_was_moved_is_kept_for_review(camera, first, words, sound, clips, filmed):
+    frames = clips[camera].copy()
+    frames[first:] = np.roll(frames[first:], 16, axis=2)
+    verdict, text = judged(sound, filmed(**clips | {camera: frames}))
+    assert (verdict, f"camera {camera} {words}" in text) == ("accepted", True)
+
+
+def test_a_wrist_camera_that_is_upside_down_is_named_though_every_scene_is_new(filmed):
+    def over_a_new_table(number, episode):
+        table = gaussian_filter(np.random.default_rng(number).normal(128, 400, (160, 160)), 2).clip(0, 255)
+        path = 50 + 60 * (episode.series["joints"].values[:, :2] - episode.series["joints"].values[0, :2])
+        frames = np.array([affine_transform(table, [1, 1], corner, (48, 64), order=1) for corner in path], np.uint8)
+        return filmed(episode, wrist=np.rot90(frames, 2 * (number == 5), (1, 2))[..., None].repeat(3, axis=3))
+
+    *others, turned = said(
+        fleetsift.select(SCORER.table([over_a_new_table(*each) for each in enumerate(EPISODES[:6])]))
+    )
+    assert not any(others) and "wrist is upside down" in turned
+
+
+def test_footage_that_was_encoded_anew_is_traced_to_its_twin(sound, clips, filmed):
+    borrowed = draw(EPISODES[0], ["wrist"])["wrist"] // 8 * 7  # Also darker, so that no pixel is the same.
+    scores = pa.concat_tables([sound[:-1], SCORER.table([filmed(top=clips["top"], wrist=borrowed)])])
+    _, *others, own = said(fleetsift.select(scores))
+    assert not any(others) and re.search("wrist (shows|may show) another episode's footage throughout", own)
+
+
+def test_borrowed_footage_of_the_wrong_length_is_named_and_its_owner_is_not(sound, tmp_path):
+    series = {name: replace(each, values=each.values.repeat(2, axis=0)) for name, each in EPISODE.series.items()}
+    longer = replace(EPISODE, time=np.arange(200) / FPS, series=series, videos=film(EPISODES[0], tmp_path).videos)
+    verdict, text = judged(sound, longer)
+    assert verdict == "invalid" and "ends at" in text and "shows another episode's footage" in text
+
+
+def test_an_episode_that_is_sent_twice_is_a_duplicate_and_has_no_borrowed_footage(sound, tmp_path):
+    assert judged(sound, replace(film(EPISODES[0], tmp_path), id="sent-again"))[1] == ""
+
+
+@pytest.mark.parametrize("scripted", [False, True])
+def test_twins_are_found_among_thousands_and_a_script_that_repeats_itself_has_none(scripted, sound):
+    random, count = np.random.default_rng(0), 3000
+    setups = random.normal(size=(count, 2 if scripted else 12))
+    prints = (setups @ random.normal(size=(setups.shape[1], 36)) + 8 * random.normal(size=36)).repeat(2, axis=0)
+    prints = np.array([as_signed_bytes(each) for each in prints]).round().astype(np.uint8).reshape(count, -1)
+    prints[:20] = prints[20:40]
+    columns = {
+        "camera_fingerprints": [base64.b64encode(each).decode() for each in prints],
+        "route": list(setups),
+    }
+    table = sound.take([0] * count)
+    for name, cells in columns.items():
+        table = table.set_column(table.column_names.index(name), name, pa.array(cells))
+    index = unsorted_index(table)
+    found = {row for each in camera_copies.check(index, index, np.zeros(count, bool)) for row in each.rows.tolist()}
+    assert found >= set(range(40)) and len(found) < 40 + 0.02 * count
 
 
 def test_of_two_episodes_with_one_file_the_one_that_it_does_not_fit_is_named(sound, tmp_path):
@@ -135,7 +194,27 @@ def test_a_known_lag_is_measured_whatever_the_gain_and_the_noise(seed, lag):
     random = np.random.default_rng(seed)
     speed = np.maximum(np.interp(np.arange(400), np.arange(0, 401, 20), random.uniform(-1, 1, 21)), 0)
     seen = np.roll(speed, lag) * np.linspace(*random.uniform(1, 5, 2), 400) + random.uniform(0.2, 0.3, 400)
-    assert measure_sync(speed[50:-50], seen[50:-50], 1 / FPS).lag_s == pytest.approx(lag / FPS, abs=1.5 / FPS)
+    no_flow = random.normal(size=(300, 3))
+    found = match_motion(speed[50:-50], seen[50:-50], speed[50:-50, None], no_flow, 1 / FPS)
+    assert found.lag_s == pytest.approx(lag / FPS, abs=1.5 / FPS)
+
+
+@given(st.tuples(*[st.floats(-0.01, 0.01)] * 3))
+def test_the_flow_of_a_picture_is_the_move_that_made_it(move):
+    def picture(across, down, growth):
+        y, x = np.meshgrid(np.arange(0.5, 24) / 24 - 0.5, np.arange(0.5, 32) / 32 - 0.5, indexing="ij")
+        x, y = (x - across) / (1 + growth), (y - down) / (1 + growth)
+        return 128 + 50 * np.sin(9 * x + 3 * y) + 50 * np.cos(7 * y - 2 * x)
+
+    assert optical_flow(np.array([picture(0, 0, 0), picture(*move)]))[0] == pytest.approx(move, abs=5e-4)
+
+
+def test_a_camera_that_lags_an_arm_that_stops_and_starts_is_not_frozen(filmed):
+    rows = np.cumsum(np.arange(200) % 70 < 35) * 99 // 105
+    series = {name: replace(each, values=each.values[rows]) for name, each in EPISODE.series.items()}
+    episode = replace(EPISODE, time=np.arange(200) / FPS, series=series)
+    late = draw(episode, ["wrist"])["wrist"][np.maximum(np.arange(200) - 18, 0)]
+    assert problems(filmed(episode, wrist=late)) == []
 
 
 @pytest.mark.parametrize(("picture", "code"), [(0, "camera_blackout"), (None, "camera_frozen")])
@@ -185,6 +264,13 @@ def test_the_scene_is_still_only_where_every_camera_is(clips, filmed):
     frames = np.arange(100)
     top, wrist = (clips[name][np.clip(frames, first, 70)] for name, first in (("top", 45), ("wrist", 30)))
     assert analysed(filmed(top=top, wrist=wrist))["scene_still"] == pytest.approx([0, 1.0, 2.33, 3.3], abs=0.15)
+
+
+def test_a_rest_between_two_things_that_happen_without_the_arm_is_still(clips, filmed):
+    series = {name: replace(each, values=each.values[[0] * 100]) for name, each in EPISODE.series.items()}
+    frames = np.array([np.roll(clips["top"][0], min(frame, 30) + max(frame, 70), axis=1) for frame in range(100)])
+    spans = analysed(filmed(replace(EPISODE, series=series), top=frames))["scene_still"]
+    assert spans == pytest.approx([1.0, 2.33], abs=0.15)
 
 
 @settings(max_examples=25)
@@ -243,6 +329,7 @@ def test_a_table_with_damaged_camera_columns_is_still_selected(sound):
         ("camera_names", "["),
         ("camera_names", "7"),
         ("camera_views", "é" * 400),
+        ("camera_fingerprints", "!" * 96),
         ("camera_stats", [1.0]),
     ):
         damaged = sound.set_column(sound.column_names.index(name), name, pa.array([cell] * len(sound)))

@@ -25,11 +25,14 @@ CAMERA_FAULTS = {
     "too_short": "camera_too_short",
     "moved": "camera_moved",
     "other_footage": "camera_other_footage",
+    "knocked": "camera_moved",
 }
-"""In the order in which they are planted, with the code under which each should be found."""
+"""The faults in the order in which they are planted, each with the code under which it should be found."""
 
 
 class _Take(NamedTuple):
+    """One camera's frames, which a fault may change in place."""
+
     frames: Array
     fps: float
     random: np.random.Generator
@@ -123,9 +126,14 @@ def _turned(take: _Take) -> Array:
     return np.rot90(take.frames, take.random.choice([1, 2, 2, 3]), (1, 2))
 
 
-def _moved(take: _Take) -> Array:
-    """Before the episode or during it, by 8% to 20% of the picture."""
-    knocked, heading = take.frames[take.all_or_middle().start :], take.random.uniform(0, 2 * np.pi)
+def _knocked(take: _Take) -> Array:
+    """Moved in the middle of the episode."""
+    return _moved(take, take.middle(0.2, 0.4).start)
+
+
+def _moved(take: _Take, first: int = 0) -> Array:
+    """From the frame `first` on, by 8% to 20% of the picture."""
+    knocked, heading = take.frames[first:], take.random.uniform(0, 2 * np.pi)
     shifts = take.random.uniform(0.08, 0.2) * np.array([np.sin(heading), np.cos(heading)]) * knocked.shape[1:3]
     rows, columns = (
         side - 1 - np.abs(side - 1 - np.abs(np.arange(side) - round(shift)))  # What slides in mirrors the border.
@@ -145,6 +153,7 @@ _SPOILERS: dict[str, Callable[[_Take], Array]] = {
     "too_short": _too_short,
     "turned": _turned,
     "moved": _moved,
+    "knocked": _knocked,
 }
 
 

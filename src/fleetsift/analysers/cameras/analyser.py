@@ -24,6 +24,7 @@ class Cameras(Analyser):
     """Finds the faults that one video shows by itself, and stores what is needed to compare it with its peers."""
 
     name = "cameras"
+    version = "2"
     series = (JOINTS, POSITION)
     video = True
     failure = Severity.INVALID  # What crashes the decoder here would crash an export or a trainer too.

@@ -1,7 +1,7 @@
 """The faults that one video shows by itself: in when its frames were taken, and in its pictures."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from fleetsift.analysers.cameras.analyser import BLANK_EDGES
 from fleetsift.analysers.cameras.arm import ArmMotion, is_moving
-from fleetsift.analysers.cameras.frames import FrameMeasures
+from fleetsift.analysers.cameras.features import REPEATED
+from fleetsift.analysers.cameras.frames import LEAP, FrameMeasures
 from fleetsift_client.episode import Array
 
 _BLIND_S = 0.5
@@ -22,8 +23,6 @@ _BLANK_S = 0.25
 _COVERING = 15
 """The mean change, in levels, as a cover comes or goes. The last object that leaves a plain view makes less."""
 _FROZEN_S = 0.4
-_LEAP = 2.5
-"""A picture leaps if it changes this many times as much as in the frames around."""
 _WHOLE_PICTURE = 1.5
 """A mean change, in levels, that takes a moving camera or something that fills its view."""
 
@@ -66,6 +65,14 @@ class Footage:
     def sum_over_scenes(self, values: Array) -> Array:
         """For each scene, the sum of a value per frame over all its frames but the first."""
         return np.asarray(np.diff(np.cumsum(values)[self.scenes])[:, 0])
+
+    def least_flicker(self, first: int, last: int) -> float:
+        """The noise within a scene. It is the lower quartile, since an encoder adds some at each key frame."""
+        return float(np.quantile(self.frames.flicker[first + 1 : last + 1], 0.25)) if last > first else np.nan
+
+    def delayed(self, lag_s: float) -> "Footage":
+        """With the arm's motion moved to when a lagging video shows it."""
+        return replace(self, arm=replace(self.arm, time=self.arm.time + lag_s))
 
     def span(self, first: int, last: int) -> str:
         return f"from {self.time[first]:.1f} s to {self.time[last]:.1f} s"
@@ -153,10 +160,15 @@ def _runs(mask: Array) -> list[list[int]]:
     return list((np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2) - [0, 1]).tolist())
 
 
-def frozen_pictures(footage: Footage) -> Iterator[Fault]:
-    """A picture that stays the same while the arm moves may just not have the arm in view. So this takes more proof."""
+def frozen_pictures(footage: Footage, follows_arm: bool) -> Iterator[Fault]:
+    """A picture that stays the same while the arm moves, and either stops or goes on again with a jolt.
+
+    Without a jolt, the arm may just be out of view. A picture with noise counts only if the rest of the video follows
+    the arm: otherwise it is more likely a pause in another episode's footage.
+    """
     moving_s = footage.sum_over_scenes(footage.moving) * footage.period_s
     suspects = footage.scenes[moving_s >= max(_FROZEN_S, 2.5 * footage.period_s)].tolist()
+    suspects = [scene for scene in suspects if follows_arm or footage.least_flicker(*scene) < REPEATED]
     if frozen := [scene for scene in suspects if _catches_up(footage, *scene) or _stops_dead(footage, *scene)]:
         first, last = max(frozen, key=lambda scene: scene[1] - scene[0])
         more = f", and {len(frozen) - 1} more times" if len(frozen) > 2 else ", and once more" * (len(frozen) - 1)
@@ -171,7 +183,7 @@ def _catches_up(footage: Footage, first: int, last: int) -> bool:
         return False
     is_lighting = abs(frames.brightness[leap] - frames.brightness[last]) > 0.8 * frames.flicker[leap]
     is_live = frames.new_scene[leap + 1 : leap + 3].any() or (first > 0 and frames.peak_change[first] > 30)
-    stands_out = frames.change[leap] > _LEAP * np.median(frames.change[leap + 1 : leap + 5]) + 0.05
+    stands_out = frames.change[leap] > LEAP * np.median(frames.change[leap + 1 : leap + 5]) + 0.05
     return bool(stands_out and is_live and frames.peak_change[leap] > 30 and not is_lighting)
 
 

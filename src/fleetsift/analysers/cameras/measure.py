@@ -1,30 +1,27 @@
 """Decodes an episode's videos, reports their faults, and stores their features."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from fleetsift.analysers.base import Results
-from fleetsift.analysers.cameras import faults
+from fleetsift.analysers.cameras import faults, views
 from fleetsift.analysers.cameras.analyser import BLANK_EDGES, MOST_FRAMES, MOST_PIXELS
-from fleetsift.analysers.cameras.arm import ArmMotion, measure_sync
+from fleetsift.analysers.cameras.arm import ArmMotion
 from fleetsift.analysers.cameras.faults import Fault, Footage
-from fleetsift.analysers.cameras.features import VIEW_SIDE, CameraStats, store_cameras
+from fleetsift.analysers.cameras.features import FOLLOWS, CameraFeatures, CameraStats, as_signed_bytes, store_cameras
 from fleetsift.analysers.cameras.frames import SCENE_CHANGE, measure_frames
-from fleetsift.analysers.cameras.views import Mount, measure_mount, typical_view
+from fleetsift.analysers.cameras.stillness import shared_spans, still_spans
+from fleetsift.analysers.cameras.sync import Sync, measure_sync
 from fleetsift.analysers.outcome.scene import store_scenes
 from fleetsift.readers.video import VideoInfo, intact_frames, probe
 from fleetsift_client.episode import Array, Episode, Video
 from fleetsift_client.errors import FleetsiftError
 
 _SPARE_FRAMES = 2
-"""Cameras and joints stop a moment apart, except in LeRobot, which records a frame for every row."""
-_SHORTEST_STILL_S, _SLOW_MOTION_S = 0.1, 2.0
-_AT_REST = 0.01
-"""The arm rests below this share of its top speed."""
-_MOST_STILL_SPANS = 200
+"""How many frames a video may lack, since cameras and joints stop a moment apart. A LeRobot video may lack none."""
+_CLEARLY_FOLLOWS = 0.55
 
 
 class _Unusable(Exception):
@@ -40,11 +37,9 @@ def measure_episode(episode: Episode, results: Results, index: int) -> None:
         try:
             info, footage = _decode(video, episode, arm)
         except _Unusable as error:
-            found, cameras[name] = list(error.args), (CameraStats(), np.zeros((VIEW_SIDE, VIEW_SIDE)))
+            found, cameras[name] = list(error.args), CameraFeatures(CameraStats(), {})
         else:
-            found = _faults(footage, video, spare=0 if "lerobot.fps" in episode.tags else _SPARE_FRAMES)
-            mount = measure_mount(footage.frames)
-            cameras[name] = _stats(footage, mount, info, video), typical_view(footage.frames, mount)
+            found, cameras[name] = _examine(footage, info, video, 0 if "lerobot.fps" in episode.tags else _SPARE_FRAMES)
             still.append(still_spans(footage))
             if footage.frames.edges[[0, -1]].min() >= BLANK_EDGES:
                 scenes[name] = footage.frames.sample[0], footage.frames.sample[-1]
@@ -54,7 +49,7 @@ def measure_episode(episode: Episode, results: Results, index: int) -> None:
         store_cameras(results, index, cameras)
         store_scenes(results, index, scenes)
     if still and len(still) == len(cameras):
-        results["scene_still"][index] = _shared_spans(still)
+        results["scene_still"][index] = shared_spans(still)
 
 
 def _decode(video: Video, episode: Episode, arm: ArmMotion) -> tuple[VideoInfo, Footage]:
@@ -101,37 +96,54 @@ def _frame_times(video: Video, info: VideoInfo, episode: Episode) -> Array:
 
 
 def _without_clock_steps(arm: ArmMotion, video_s: float) -> ArmMotion:
-    """Where the samples' clock stepped or recording was paused, a video with no capture times has no such gap."""
+    """Closes the gaps in the samples' times if that fits the video's length better.
+
+    When the clock is set or recording is paused, the samples get a gap, but a video with no capture times does not.
+    """
     steps = np.diff(arm.time, prepend=arm.time[0])
     period_s = np.median(steps)
     closed = np.cumsum(np.where(steps > max(1, 5 * period_s), period_s, steps))
     return replace(arm, time=closed) if abs(closed[-1] - video_s) < abs(arm.time[-1] - video_s) - 0.5 else arm
 
 
-def _faults(footage: Footage, video: Video, spare: int) -> list[Fault]:
-    length = list(faults.uneven_length(footage, spare)) if video.time is None and len(footage.arm.time) > 1 else []
-    is_short = any(fault.code != "camera_too_long" for fault in length)
-    pictures = list(faults.blank_pictures(footage)) or list(faults.frozen_pictures(footage))
-    return [*length, *(() if is_short else faults.gaps(footage)), *pictures]
+def _examine(footage: Footage, info: VideoInfo, video: Video, spare: int) -> tuple[list[Fault], CameraFeatures]:
+    """`spare` is the number of frames that the video may lack."""
+    has_length = video.time is None and len(footage.arm.time) > 1
+    length = list(faults.uneven_length(footage, spare)) if has_length else []
+    gaps = [] if any(fault.code != "camera_too_long" for fault in length) else list(faults.gaps(footage))
+    sync = measure_sync(footage)
+    # A video that lags is still as the arm starts, and must not look frozen for that.
+    in_step = footage.delayed(sync.lag_s) if sync.follows > _CLEARLY_FOLLOWS else footage
+    pictures = list(faults.blank_pictures(footage)) or list(faults.frozen_pictures(in_step, sync.follows > FOLLOWS))
+    length_error_s = abs(footage.time[-1] - footage.arm.time[-1]) if has_length else 0
+    return [*length, *gaps, *pictures], _features(footage, in_step, info, sync, length_error_s)
 
 
-def _stats(footage: Footage, mount: Mount, info: VideoInfo, video: Video) -> CameraStats:
-    frames = footage.frames
-    during = slice(frames.motion_step, np.searchsorted(footage.time, footage.arm.time[-1] + footage.period_s))
-    steps = footage.arm.steps(footage.time, frames.motion_step)
-    return CameraStats(
+def _features(footage: Footage, in_step: Footage, info: VideoInfo, sync: Sync, length_error_s: float) -> CameraFeatures:
+    frames, mount = footage.frames, views.measure_mount(in_step)
+    stats = CameraStats(
         width=info.width,
         height=info.height,
-        file_hash=int(video.sha256[:10], 16),
+        length_error_s=length_error_s,
         edges=np.quantile(frames.edges, 0.75),
-        repeats=_repeats(footage),
+        repeats=_repeats(in_step),
+        follows=sync.follows,
+        lag_s=sync.lag_s,
+        lag_margin=sync.lag_margin,
         steadiness=mount.steadiness,
+        jump=mount.jump,
         shift=mount.shift,
         shift_s=footage.time[mount.frame],
         **_focus(footage),
         **_longest_still(footage),
-        **measure_sync(steps[during], frames.motion[during], footage.period_s)._asdict(),
     )
+    arrays = {
+        "camera_views": views.median_view(frames),
+        "camera_edges": views.steady_edges(frames),
+        "camera_flow": as_signed_bytes(sync.flow_by_joint),
+        "camera_fingerprints": as_signed_bytes(views.fingerprint(frames)),
+    }
+    return CameraFeatures(stats, arrays)
 
 
 def _focus(footage: Footage) -> dict[str, float]:
@@ -139,9 +151,8 @@ def _focus(footage: Footage) -> dict[str, float]:
     if np.isnan(sharpness).all():
         return {}
     # Three measures span a second. A frame without edges is blank, which is another fault.
-    seconds = np.lib.stride_tricks.sliding_window_view(np.nan_to_num(sharpness, nan=1), min(3, len(sharpness))).max(
-        axis=1
-    )
+    known = np.nan_to_num(sharpness, nan=1)
+    seconds = np.lib.stride_tricks.sliding_window_view(known, min(3, len(known))).max(axis=1)
     return {
         "sharpness": np.nanquantile(sharpness, 0.75),
         "least_sharpness": seconds.min(),
@@ -155,12 +166,15 @@ def _longest_still(footage: Footage) -> dict[str, float]:
         return {}
     shares = footage.sum_over_scenes(path) / path.sum()
     first, last = footage.scenes[np.argmax(shares)]
-    flicker = np.quantile(footage.frames.flicker[first + 1 : last + 1], 0.25) if last > first else np.nan
-    return {"still_share": shares.max(), "still_s": footage.time[first], "still_flicker": float(flicker)}
+    return {
+        "still_share": shares.max(),
+        "still_s": footage.time[first],
+        "still_flicker": footage.least_flicker(first, last),
+    }
 
 
 def _repeats(footage: Footage) -> float:
-    """A recorder that gets no new frame in time writes the last one again."""
+    """`CameraStats.repeats`. A recorder that gets no new frame in time writes the last one again."""
     change, peak = footage.frames.change, footage.frames.peak_change
     if len(change) < 30:
         return np.nan
@@ -171,36 +185,3 @@ def _repeats(footage: Footage) -> float:
     )
     repeated = (change[3:-3] < 0.15 * usual) & (peak[3:-3] <= SCENE_CHANGE)
     return float(repeated[lively].mean()) if lively.sum() >= 20 else np.nan
-
-
-def still_spans(footage: Footage) -> Array:
-    """A row of start and end for each span in which the scene does not change.
-
-    A scene that changes slowly, as a glass does that fills, looks like a chain of short spans. Those are left out.
-    """
-    spans = footage.time[footage.scenes]
-    seconds = np.diff(spans)[:, 0]
-    changes = footage.scenes[1:, 0]
-    at_rest = footage.steps[changes] <= _AT_REST * footage.steps.max()
-    drifts = at_rest | (footage.frames.peak_change[changes] <= 2 * SCENE_CHANGE)
-    alike = np.minimum(seconds[1:], seconds[:-1]) >= np.maximum(seconds[1:], seconds[:-1]) / 3
-    chained = np.append(drifts & alike, False) | np.append(False, drifts & alike)
-    chained |= np.append(at_rest, False) & np.append(False, at_rest)
-    # Such motion begins before it shows, and ends after.
-    spans[1:, 0] += chained[:-1] * _SHORTEST_STILL_S
-    spans[:-1, 1] -= chained[1:] * _SHORTEST_STILL_S
-    # The samples before the first frame and after the last get those frames in an export.
-    spans[0, 0], spans[-1, 1] = min(spans[0, 0], 0), max(spans[-1, 1], footage.arm.time[-1])
-    return np.asarray(spans[(seconds >= _SLOW_MOTION_S) | ((spans[:, 1] > spans[:, 0]) & ~chained)])
-
-
-def _shared_spans(cameras: Sequence[Array]) -> Array:
-    """The longest spans that lie in a span of every camera. With none it gives an empty span, as no list is empty."""
-    edges = np.concatenate(cameras).ravel()
-    order = np.argsort(edges, kind="stable")
-    opened = np.flatnonzero(np.cumsum(1 - 2 * (order % 2)) == len(cameras))
-    spans = np.column_stack([edges[order[opened]], edges[order[opened + 1]]])
-    seconds = np.diff(spans)[:, 0]
-    longest = np.sort(np.argsort(-seconds, kind="stable")[:_MOST_STILL_SPANS])
-    kept = spans[longest[seconds[longest] >= _SHORTEST_STILL_S - 1e-4]]
-    return kept if len(kept) else np.zeros(2)

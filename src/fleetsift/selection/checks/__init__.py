@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fleetsift.selection.checks import basic, cameras, commands, outcome
+from fleetsift.selection.checks import basic, camera_copies, cameras, commands, outcome
 from fleetsift.selection.checks.outcome import marks
 from fleetsift.selection.findings import Finding, Note, rejected
 from fleetsift.selection.index import ScoreIndex
@@ -66,6 +66,8 @@ def screen(episodes: ScoreIndex, rules: Rules, dropped: Mask) -> Screening:
     for check in (basic.for_review, basic.failed, basic.task_not_done, basic.cut_short):
         screening.add(check(screening.passed))
     screening.add([rejected(screening.passed, dropped[screening.passed.row], "override", "A person dropped it.")])
+    if rules.cohort_checks:
+        screening.add(camera_copies.check(screening.passed, episodes, dropped))
     for cohort_check in COHORT_CHECKS if rules.cohort_checks else ():
         screening.add(cohort_check(screening.passed, failed))
     return screening

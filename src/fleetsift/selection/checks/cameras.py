@@ -5,29 +5,27 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetsift.analysers.cameras.analyser import BLANK_EDGES, CHECK_CABLE, CHECK_CLOCK, CHECK_LENS
+from fleetsift.analysers.cameras.features import FOLLOWS, REPEATED
 from fleetsift.selection.checks import camera_views
-from fleetsift.selection.checks.videos import Videos
+from fleetsift.selection.checks.camera_copies import CHECK_FILE
+from fleetsift.selection.checks.videos import Videos, analysed
 from fleetsift.selection.findings import Finding, Note, invalid, note
 from fleetsift.selection.index import ScoreIndex
 from fleetsift.util import groups
+from fleetsift.util.groups import Floats
 
-_FOLLOWS = 0.45
-"""Above this correlation, a picture follows the arm well enough to time it."""
 _UNRELATED = 0.53
-"""Above this, it is the episode's own footage however much better its peers follow."""
+"""A video that follows the arm better than this is the episode's own, however much better its peers follow."""
 _LAG_S, _CLEAR_LAG_S = 0.17, 0.45
+"""A lag above the first is worth a look, and one above the second spoils the episode."""
 _CHECK_FOCUS = "Focus the camera and clean its lens."
-_CHECK_FILE = "Check that each episode is sent with its own video."
 
 
 def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding | Note]:
-    if "camera_stats" not in episodes.table.column_names or episodes.equals("camera_names", "").all():
+    if (videos := Videos.of(episodes)) is None:
         return
-    analysed = episodes[~episodes.equals("cameras_version", "")]
-    if not len(analysed) or not len((videos := Videos.of(analysed)).name):
-        return
-    yield from _missing(analysed, videos)
-    for each in (_blank, _frozen, camera_views.check, _odd_size, _blurred, _copied, _out_of_step, _repeating):
+    yield from _missing(analysed(episodes), videos)
+    for each in (_blank, _frozen, camera_views.check, _odd_size, _blurred, _out_of_step, _unrelated, _repeating):
         yield from each(videos)
 
 
@@ -62,7 +60,7 @@ def _odd_size(videos: Videos) -> Iterator[Finding]:
 
 def _blank(videos: Videos) -> Iterator[Finding | Note]:
     """A camera that is blank in nearly all episodes may be a placeholder, so those are only flagged by the analyser."""
-    blank = videos["edges"] < BLANK_EDGES
+    blank = videos.is_blank
     blanks, count = groups.count(videos.peers, blank), groups.count(videos.peers)
     is_exception = (blanks <= 0.75 * count) & (groups.quantile(videos["edges"], videos.peers, 0.8) > 2 * BLANK_EDGES)
     text = "is black or covered throughout, from 0 s on, and shows a picture in the other episodes"
@@ -74,11 +72,11 @@ def _blank(videos: Videos) -> Iterator[Finding | Note]:
 
 def _frozen(videos: Videos) -> Iterator[Finding]:
     """A picture that stays the same, where the same camera sees the arm move in the other episodes."""
-    share = np.where(videos["edges"] < BLANK_EDGES, np.nan, videos["still_share"])
+    share = np.where(videos.is_blank, np.nan, videos["still_share"])
     starts_late = (videos["still_s"] == 0) & (videos["lag_s"] > _LAG_S) & (videos["follows"] > 0.6)
     still = (share > 0.2) & (share > 3 * videos.usual(share, 0.6) + 0.1) & ~starts_late
     # Sensor noise shows that a camera is running, but compression can add as much to a repeated picture.
-    repeated = videos["still_flicker"] < 0.1
+    repeated = videos["still_flicker"] < REPEATED
     frozen = repeated | ~videos.is_fixed
     text = "shows one picture from {} s on, through {}% of the arm's motion, which it sees in the other episodes"
     values = (videos["still_s"].round(1), (100 * share).round())
@@ -92,6 +90,7 @@ def _frozen(videos: Videos) -> Iterator[Finding]:
 
 
 def _blurred(videos: Videos) -> Iterator[Finding]:
+    """Far less sharp than its peers, or blurred by any standard, or blurred for part of the time."""
     sharpness, least = videos["sharpness"], videos["least_sharpness"]
     usual = videos.usual(sharpness)
     blurred = (sharpness < 0.6 * usual) & (sharpness < 0.35)
@@ -106,46 +105,34 @@ def _blurred(videos: Videos) -> Iterator[Finding]:
     yield from videos.report(in_part, False, "camera_blurred", text, *values, advice=_CHECK_FOCUS)
 
 
-def _copied(videos: Videos) -> Iterator[Finding]:
-    """Episodes with the very same file. It belongs to the one whose motion it follows best."""
-    lively = (videos["still_share"] < 0.9) & (videos["edges"] >= BLANK_EDGES)
-    files = np.unique(np.where(lively, videos["file_hash"], -1.0 - np.arange(len(lively))), return_inverse=True)[1]
-    copies = groups.combine(videos.peers, files)
-    if not (shared := groups.count(copies) > 1).any():
-        return
-    fit = np.nan_to_num(videos["follows"] - videos["lag_margin"])
-    best = np.argsort(-fit, kind="stable")
-    owner = best[groups.first(copies[best])][np.argsort(best)]
-    copied = shared & (owner != np.arange(len(owner)))
-    clear = (
-        (fit[owner] > _FOLLOWS) & (fit[owner] > fit + 0.1) & (2 * groups.count(copies) <= groups.count(videos.peers))
-    )
-    text = "shows another episode's footage throughout: the same file came with an episode whose motion fits it better"
-    yield from videos.report(copied, clear, "camera_other_footage", text, advice=_CHECK_FILE)
-
-
 def _out_of_step(videos: Videos) -> Iterator[Finding]:
     """Every camera lags a little, so a video is timed against its peers as well as against the joints."""
-    follows = np.where((videos["still_share"] < 0.6) & (videos["edges"] >= BLANK_EDGES), videos["follows"], np.nan)
-    usual = videos.usual(follows)
-    timed = follows > np.fmax(_FOLLOWS, 0.75 * usual)
-    lag_s = np.where(timed, videos["lag_s"], np.nan)
-    usual_s = videos.usual(lag_s)
-    off_s, spread_s = np.abs(lag_s - usual_s), videos.usual(np.abs(lag_s - usual_s), 0.7)
-    unlike_peers = (
-        (off_s > np.maximum(_LAG_S, 2.5 * spread_s)) & (np.abs(lag_s) > _LAG_S) & (videos["lag_margin"] > 0.1)
-    )
-    by_itself = (np.abs(lag_s) > _CLEAR_LAG_S) & (videos["lag_margin"] > 0.3) & (follows > 0.6)
+    follows, margin = _follows(videos), videos["lag_margin"]
+    lag_s = np.where(follows > np.fmax(FOLLOWS, 0.75 * videos.usual(follows)), videos["lag_s"], np.nan)
+    off_s = np.abs(lag_s - videos.usual(lag_s))
+    spread_s = videos.usual(off_s, 0.7)
+    is_real = margin > np.minimum(0.1, (1 - follows) / 2)  # In a close match, a small margin says as much.
+    unlike_peers = (off_s > np.maximum(_LAG_S, 2.5 * spread_s)) & (np.abs(lag_s) > _LAG_S) & is_real
+    by_itself = (np.abs(lag_s) > _CLEAR_LAG_S) & (margin > 0.25) & (follows > 0.6)
     clear = unlike_peers & by_itself & (off_s > _CLEAR_LAG_S) & (spread_s < _LAG_S)
     text = "is out of step throughout: it shows the motion about {} s {} the joints do"
     values = (np.abs(lag_s).round(1), np.where(lag_s > 0, "after", "before"))
     yield from videos.report(unlike_peers | by_itself, clear, "camera_out_of_step", text, *values, advice=CHECK_CLOCK)
+
+
+def _unrelated(videos: Videos) -> Iterator[Finding]:
+    """A video that matches its episode's motion at no lag, where its peers match theirs."""
+    follows = _follows(videos)
+    usual = videos.usual(follows)
     least = np.minimum(np.minimum(0.75 * usual, videos.usual(follows, 0.25) - 0.1), _UNRELATED)
+    text = "may show another episode's footage: throughout, its match with the arm's motion is {}, not the usual {}"
     unrelated = (usual > 0.55) & (follows < least)
-    text = (
-        "may show another episode's footage: throughout, it follows the arm with a correlation of {}, not the usual {}"
-    )
-    yield from videos.report(unrelated, False, "camera_other_footage", text, follows, usual, advice=_CHECK_FILE)
+    yield from videos.report(unrelated, False, "camera_other_footage", text, follows, usual, advice=CHECK_FILE)
+
+
+def _follows(videos: Videos) -> Floats:
+    """NaN for a video that is blank or mostly still, which is another fault."""
+    return np.where((videos["still_share"] < 0.6) & ~videos.is_blank, videos["follows"], np.nan)
 
 
 def _repeating(videos: Videos) -> Iterator[Finding]:
