@@ -38,6 +38,12 @@ def test_only_a_gripper_that_holds_something_stalls():
     assert max(missed[3], slipped[3]) < STALL / 5
 
 
+def test_a_reading_that_lags_a_rising_command_is_no_stall():
+    plan = [(2, SOURCE, 0, False), (1, SOURCE, 0.6, False), (0.2, BIN, 0.6, False), (0.4, BIN, 1, False)]
+    (found,) = features(episode(0, gripper="echo", plan=[*plan, (1, BIN, 0, False), (1, HOME, 0, False)]))
+    assert found["grips"][3] == 0
+
+
 def test_a_gripper_that_only_jitters_or_is_not_a_number_makes_no_grasp():
     noisy, broken = episode(0, "open", gripper="reading"), episode(1)
     broken.series["gripper_state"].values[30] = np.nan

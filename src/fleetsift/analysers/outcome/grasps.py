@@ -162,16 +162,29 @@ def _stretches(moves: list[tuple[int, int]], signals: _Signals, time: Array, tra
     for first, end, side in zip(firsts, (*firsts[1:], len(time)), sides, strict=True):
         last, start = end - 1, travel.item(first)
         length = travel.item(last) - start
-        rows = [*travel.searchsorted((start + 0.4 * length, start + 0.7 * length)), first + (last - first) * 7 // 10]
-        read, told = ([each.item(row) * side for row in rows] for each in (signals.reading, signals.lead))
-        gaps = [(command - reading) / signals.stroke for command, reading in zip(told, read, strict=True)]
-        # A command that eases off may release the object, by too little to count as a move.
-        stall = min(
-            gap for gap, command in zip(gaps, told, strict=True) if max(told) - command < STALL * signals.stroke
-        )
-        stall = max(0, stall) if time.item(last) - time.item(first) >= _SETTLING_S else 0
-        stretches.append(Stretch(first, last, side, length, sorted(read)[1] * side, stall, abs(gaps[-1])))
+        on_the_way = travel.searchsorted((start + 0.4 * length, start + 0.7 * length)).tolist()
+        rows = sorted([*on_the_way, first + (last - first) * 7 // 10])
+        settled = int(time.searchsorted(time.item(first) + _SETTLING_S))
+        gaps, reading = _gaps(signals, rows, side, settled), sorted(map(signals.reading.item, rows))[1]
+        stall = max(0, min(gaps)) if settled <= last else 0
+        stretches.append(Stretch(first, last, side, length, reading, stall, abs(gaps[-1])))
     return stretches
+
+
+def _gaps(signals: _Signals, rows: list[int], side: int, settled: int) -> list[float]:
+    """How far the reading is short of the command at these rows, as a share of the stroke.
+
+    They end where the command eases off after the row `settled`. That may release the object, by too little to count
+    as a move.
+    """
+    gaps, firmest, scale = [], -np.inf, side / signals.stroke
+    for row in rows:
+        command = signals.lead.item(row) * scale
+        if command < firmest - STALL:
+            break
+        gaps.append(command - signals.reading.item(row) * scale)
+        firmest = max(firmest, command) if row >= settled else firmest
+    return gaps
 
 
 def _closed_side(stretches: list[Stretch], command: Array | None) -> int:
