@@ -221,6 +221,12 @@ def test_a_camera_that_sees_the_object_arrive_saves_an_empty_grasp_but_not_an_op
     assert outcomes(scores([*many(20), left_open, thin, missed], **seen)) == expected
 
 
+def test_a_coloured_arm_that_ends_elsewhere_does_not_save_a_miss():
+    held, missed = steps()[:-1], steps("miss")[:-1]
+    episodes = [*many(20, plan=held), episode(30, "miss", plan=missed)]
+    assert outcomes(scores(episodes, **filmed([(10, 50)] * 21))) == {"miss-30": "missed_grasp"}
+
+
 def test_an_unchanged_scene_is_only_flagged_if_the_gripper_held_something():
     assert outcomes(scores(many(21), **filmed([(10, 50)] * 20 + [(30, 10)]))) == {"done-20": "flagged"}
 

@@ -30,7 +30,7 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding]:
         of_gripper, of_places = list(gripper_signs(peers, places)), list(places.odd_places())
         of_result = [*objects.signs(), _scene_sign(peers, places, scenes), places.other_task()]
         looks_empty = np.any([sign.seen for sign in of_gripper if sign.reason == "missed_grasp"], axis=0)
-        excused = _marked_as_done(peers) | (looks_empty & _scene_changed(places, scenes))
+        excused = _marked_as_done(peers) | scenes.show_success(looks_empty, places)
     signs, agreed = [*of_gripper, *of_result, *of_places], _any(of_gripper) & _any(of_result)
     decisive = [sign.seen & (sign.clear | agreed) & ~excused for sign in signs]
     fails, suspect = np.any(decisive, axis=0), ~objects.arrived()
@@ -48,12 +48,6 @@ def _scene_sign(peers: Peers, places: Places, scenes: Scenes) -> Sign:
     sentence = "The camera {} shows no change by the end, in a part of the scene that similar episodes change."
     cameras = scenes.unchanged_in
     return Sign(cameras != "", clear, "scene_unchanged", sentence, (cameras,), "Check that the task was done.")
-
-
-def _scene_changed(places: Places, scenes: Scenes) -> Mask:
-    """Whether the cameras saw the task done. An unusual change may be the arm, unless that is back at its start."""
-    at_start = places.ended_at_start() if scenes.changed_somehow.any() else False
-    return np.asarray(scenes.changed_as_usual | (scenes.changed_somehow & at_start))
 
 
 def _marked_as_done(peers: Peers) -> Mask:

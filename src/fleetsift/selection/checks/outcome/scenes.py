@@ -7,7 +7,9 @@ import pyarrow as pa
 
 from fleetsift.analysers.outcome import scene
 from fleetsift.model.columns import typed
+from fleetsift.selection.checks.outcome.places import Places
 from fleetsift.selection.checks.peers import Peers, in_parts
+from fleetsift.util import groups
 from fleetsift.util.groups import Ints, Mask
 from fleetsift_client.episode import Array
 from fleetsift_client.errors import FleetsiftError
@@ -46,12 +48,24 @@ class Scenes:
     def __init__(self, peers: Peers) -> None:
         table, rows = peers.episodes.table, peers.episodes.row
         self._cameras, self._found = np.full(len(table), "", object), np.zeros((3, len(table)), bool)
+        group = np.zeros(len(table), np.intp)
         if "scene_change" in table.column_names:
-            self._judge(Peers.of(peers.episodes, "scene_cameras", "robot_id"))
-        self.unchanged_in = self._cameras[rows]
+            self._judge(filmed := Peers.of(peers.episodes, "scene_cameras", "robot_id"))
+            group[filmed.episodes.row] = filmed.group
+        self._group, self.unchanged_in = group[rows], self._cameras[rows]
         """A camera in which something that the peers change is unchanged, or ""."""
-        self.clearly_unchanged, self.changed_as_usual, self.changed_somehow = self._found[:, rows]
-        """For the last two, see `_UsualChange.changed`."""
+        self.clearly_unchanged, self._as_usual, self._somehow = self._found[:, rows]
+
+    def show_success(self, looks_empty: Mask, places: Places) -> Mask:
+        """Which of the grasps that look empty moved an object all the same.
+
+        The change in the picture must not be just the arm. So the arm must be back at its start, or the same cameras
+        must show no change after another such grasp.
+        """
+        if not (looks_empty & (self._as_usual | self._somehow)).any():
+            return np.zeros(len(self._group), bool)
+        sees_misses = groups.count(self._group, looks_empty & (self.unchanged_in != "")) > 0
+        return np.asarray(looks_empty & ((self._as_usual & sees_misses) | (self._somehow & places.ended_at_start())))
 
     def _judge(self, peers: Peers) -> None:
         changes, names = SceneChanges(peers.episodes.table), peers.episodes.text("scene_cameras")
