@@ -8,6 +8,8 @@ from pathlib import Path
 
 from fleetsift.simulate import simulate_fleet
 from fleetsift.simulate.cameras import film_fleet
+from fleetsift.simulate.grasps import MISSED
+from tests.console.fleet import with_defect
 from tests.fleet.week import Week
 from tests.gateway.samples import store
 from tests.gateways import backends_of
@@ -26,11 +28,7 @@ def open_page(browser, url, height):
     return page
 
 
-def show_first_defect(page):
-    """Skips on in Review to an episode that has a mark, and stops its videos there."""
-    while not page.locator("#defects").count():
-        page.get_by_role("link", name="Skip").click()
-        settle(page)
+def stop_at_defect(page):
     page.locator("#defects button").first.click()
     page.wait_for_function("() => [...document.querySelectorAll('video')].every((each) => each.readyState > 1)")
     page.locator("#choices:enabled").wait_for()
@@ -42,11 +40,12 @@ def main():
         gateway = Embedded(Path(folder), {"FLEETSIFT_VIDEO_WORKERS": "0"})  # `store` analyses the videos itself
         with gateway, backends_of(gateway) as backends:
             store(backends, Week(1, Path(folder)).episodes())
-            open_page(browser, gateway.url, 1280).screenshot(path=IMAGES / "fleet.png")
-            picks = simulate_fleet(150, task="simulated-pick", operators=5, missed_grasps=0.06)
+            open_page(browser, gateway.url, 1100).screenshot(path=IMAGES / "fleet.png")
+            picks = list(simulate_fleet(150, task="simulated-pick", operators=5, missed_grasps=0.06))
             store(backends, film_fleet(picks, Path(folder), faults=0))
-            open_page(browser, gateway.url + COHORT, 1280).screenshot(path=IMAGES / "cohort.png")
-            show_first_defect(page := open_page(browser, f"{gateway.url}{COHORT}/review", 800))
+            open_page(browser, gateway.url + COHORT, 1226).screenshot(path=IMAGES / "cohort.png")
+            missed = with_defect(picks, MISSED)
+            stop_at_defect(page := open_page(browser, f"{gateway.url}{COHORT}/review?id={missed.id}", 800))
             page.screenshot(path=IMAGES / "review.png")
 
 

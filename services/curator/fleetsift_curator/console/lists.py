@@ -40,9 +40,9 @@ class BulkForm:
     note: Field = ""
     author: Field = ""
     shown: Field = ""
-    """A hash of the ids that the list held, on all of its pages..."""
+    """A hash of the ids that the list held, on all of its pages."""
     shown_at: Annotated[datetime | None, Form()] = None
-    """...and when it was read from the catalog."""
+    """When that list was read from the catalog."""
 
 
 class Lists:
@@ -70,7 +70,7 @@ class Lists:
         return page(request, fill("list", **values), stale)
 
     def _csv(self, request: Request, query: Filters) -> Response:
-        """A cohort's has every column of the verdict table. That of all cohorts has those of the list."""
+        """One cohort's file has every column of the verdict table. The whole fleet's has only the list's."""
         if cohort := self._cohort(request):
             table = self._sources.verdict_cache.view(cohort).table
         else:
@@ -110,7 +110,7 @@ class Lists:
 
 
 def csv_pieces(table: pa.Table, rows: Ints) -> Iterator[bytes]:
-    """A million rows are a gigabyte, which a curator has no room for."""
+    """These rows as CSV, a piece at a time: a million rows would take a gigabyte at once."""
     tags = tag_keys(table)
     yield (header := csv_bytes(flattened(table.slice(0, 0), tags)))
     for start in range(0, len(rows), _ROWS_AT_ONCE):

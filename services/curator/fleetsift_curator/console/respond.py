@@ -30,7 +30,7 @@ def fill(template: str, /, **values: Any) -> Markup:
 
 @cache
 def asset_version() -> str:
-    """In their addresses, it lets a browser keep the static files for good."""
+    """A hash of the static files. It is part of their addresses, so a browser can cache them for good."""
     return hashlib.sha256(b"".join(path.read_bytes() for _, path in sorted(assets().items()))).hexdigest()[:12]
 
 
@@ -45,6 +45,6 @@ def notice(request: Request, status: int, title: str, cause: str) -> HTMLRespons
 
 
 def failure(request: Request, error: Exception) -> HTMLResponse:
-    """It tells no more than a gRPC caller would be told."""
+    """The page for an error. It gives away no more than a gRPC caller would be told."""
     refused = refusal(error)
     return notice(request, *_FAILURES.get(refused.code, (500, "Something went wrong")), str(refused))

@@ -38,9 +38,9 @@ class Outcome:
     """What came of the reviewer's last choice, as the address of the next page tells it."""
 
     last: str = ""
-    """The episode that it was made on..."""
+    """The id of the episode that it was made on."""
     made: str = ""
-    """...and the id of its entry in the journal, to offer an undo."""
+    """The id of its entry in that episode's journal, to offer an undo."""
     conflict: bool = False
     """It was refused, since someone else had decided first."""
 
@@ -120,7 +120,10 @@ class Reviewing:
         return response
 
     def _claim_next(self, snapshot: Snapshot, start: str, reviewer: str) -> str:
-        """The snapshot may lack the latest decisions, and one may be made just before the claim, so it asks last."""
+        """Reserve the first episode from `start` on that is undecided and that nobody else has open. "" if none is.
+
+        The snapshot may lack the latest decisions, so each episode's journal is checked after it has been claimed.
+        """
         for row in Queue(snapshot).undecided_from(start):
             episode_id: str = snapshot.view.table["episode_id"][row].as_py()
             if claim(self._database, episode_id, reviewer) and not in_force(self._journal(episode_id)):
@@ -160,7 +163,10 @@ class Reviewing:
         return self._sources.backends.overrides.of_episode(episode_id)
 
     def _motion(self, stored: Stored, snapshot: Snapshot, row: Row) -> tuple[Motion | None, list[Trace], str]:
-        """With the cause, if there is none. The verdict can be read while the bucket or the scorer is down."""
+        """The episode's motion, that of its cohort's best, and an error message if they cannot be read.
+
+        So the verdict can still be shown while the bucket or the scorer is down.
+        """
         try:
             episode = self._sources.read(stored).episode
             timeline = Timeline.of(episode, row, self._sources.waits(snapshot))

@@ -56,7 +56,7 @@ class Snapshot(ChartData):
     """A cohort at one moment."""
 
     def __init__(self, verdicts: View, at: datetime) -> None:
-        """It has every episode that the catalog had `at` that time."""
+        """The verdicts cover every episode that had arrived by the time `at`."""
         super().__init__(CohortView(verdicts.cohort, verdicts.table, verdicts.selections[0]))
         self.verdicts, self.at = verdicts, at
 
@@ -101,17 +101,17 @@ class _ByCohort(Generic[T]):
         with self._lock:
             summaries = self._verdict_cache.summaries(cohorts := self._verdict_cache.cohorts())
             self._made = {cohort: made for cohort, made in self._made.items() if made[0] is summaries.get(cohort)}
-            for view in self._verdict_cache.views(
-                {each: cohorts[each] for each in summaries if each not in self._made}
-            ):
+            changed = {cohort: cohorts[cohort] for cohort in summaries if cohort not in self._made}
+            for view in self._verdict_cache.views(changed):
                 self._made[view.cohort] = summaries[view.cohort], self._make(view.table)
             return {cohort: self._made[cohort] for cohort in summaries if cohort in self._made}
 
 
 class Sources:
-    """A method that returns a pair says second whether the first is stale.
+    """Reads verdicts and recordings for the pages, and caches what is slow.
 
-    In a large gateway it raises NotReady if it has nothing to give yet, unless it is told to `wait`.
+    Several methods return a pair: a value, and whether it is stale because a newer one is still being worked out. In a
+    large gateway they raise NotReady if there is no value yet, unless they are told to `wait`.
     """
 
     def __init__(self, backends: Backends, verdict_cache: VerdictCache, publisher: Publisher, scorer: Scorer) -> None:
@@ -146,7 +146,7 @@ class Sources:
         return self._get(self._snapshots, cohort, tasks, lambda: self.read_snapshot(cohort), wait)
 
     def read_snapshot(self, cohort: Cohort) -> Snapshot:
-        """Never stale, however long that takes."""
+        """The cohort as it is now, however long that takes."""
         at = datetime.now(UTC)
         return Snapshot(self.verdict_cache.view(cohort), at)
 
@@ -154,7 +154,7 @@ class Sources:
         return self._get(self._fleet, "", self.backends.tasks.clock(), self.read_fleet, wait)
 
     def read_fleet(self) -> FleetSnapshot:
-        """Never stale. Only the cohorts whose verdicts have changed since the last call are read."""
+        """The episodes as they are now. Only the cohorts whose verdicts have changed since the last call are read."""
         at, listed = datetime.now(UTC), [table for _, table in self._listed.of_all().values()]
         listing = Listing(pa.concat_tables(listed or [_NO_VERDICTS.select(LISTED)]).combine_chunks())
         return FleetSnapshot(listing.prepared(), at)
@@ -185,7 +185,7 @@ class Sources:
         return next(read_episodes(self.backends.store, [stored]))
 
     def traces(self, ids: list[str], score_version: str) -> list[Trace]:
-        """Of the few episodes that every page of a cohort shows. One that was erased meanwhile is left out."""
+        """The motion of a cohort's best episodes, which is cached. One that was erased meanwhile is left out."""
         found = self.backends.episodes.find(ids)
         traces = (self._trace(each, found[each].digest, score_version) for each in ids if each in found)
         return [trace for trace in traces if trace]
@@ -205,14 +205,14 @@ class Sources:
                 continue  # One that is damaged, or was erased meanwhile, must not spoil the others' pages.
 
     def _read_trace(self, episode_id: str, *_: str) -> Trace | None:
+        """The other arguments only tell cached results apart."""
         return self.scorer.trace(self.read(self.stored(episode_id)).episode)
 
     def _get(
         self, cache: RefreshingCache[T], key: Hashable, basis: object, derive: Callable[[], T], wait: bool
     ) -> tuple[T, bool]:
-        return cache.get(
-            key, (basis, self.verdict_cache.policy.current()), derive, lambda: not wait and self._is_large()
-        )
+        policy = self.verdict_cache.policy.current()
+        return cache.get(key, (basis, policy), derive, may_give_up=lambda: not wait and self._is_large())
 
     def _is_large(self) -> bool:
         return len(self.verdict_cache.names()) > _MANY_COHORTS or self.backends.episodes.count() > _MANY_EPISODES

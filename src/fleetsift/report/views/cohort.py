@@ -222,6 +222,8 @@ def _totals(table: pa.Table, facts: dict[str, object], totals: list[tuple[str, s
 
 
 class ChartData:
+    """A cohort with the comparisons that several of its pages share."""
+
     def __init__(self, view: CohortView) -> None:
         self.view, self.peers = view, Peers(view)
 

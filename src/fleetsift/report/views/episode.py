@@ -15,7 +15,7 @@ from fleetsift_client.episode import JOINTS, POSITION, Array, Episode
 
 _BEST_POINTS = 40
 _MOST_LINES, _MOST_IN_TOOLTIP = 32, 4
-_PATH_HEIGHT, _SPEED_HEIGHT, _READINGS_HEIGHT, _GUTTER = 270, 84, 124, 64
+_PATH_HEIGHT, _SPEED_HEIGHT, _READINGS_HEIGHT, _GUTTER = 262, 84, 124, 64
 """In pixels. They let Review fit a window of 1280 by 800. The style sheet has the same gutter."""
 _DECADES = 10
 """Of power, below the peak. Beneath them is only rounding."""

@@ -31,7 +31,7 @@ class Preview:
         self._view, selection = view, view.selection
         shares = sorted(_FRACTIONS | {selection.rules.most_discarded})
         self.survives = np.zeros(len(selection.table), np.intp)
-        """By row. A larger share only drops more, so a row is kept at this many of the fixed shares."""
+        """For each row, at how many of the fixed shares it is kept. These are always the smallest shares."""
         self.thresholds: list[float | None] = []
         totals = []
         for share in shares:
@@ -99,13 +99,15 @@ _CELLS_ACROSS = 4
 _FEWEST_IN_REGION = 5
 """Episodes in a region or variant. Fewer are often all dropped by chance."""
 _STARVED = 0.2
-"""It is starved if the share of it that is kept is at most this part of the whole cohort's."""
+"""A region or variant is starved if selection keeps its episodes at no more than this part of the cohort's rate."""
 _MOST_POINTS = 1200
 _MOST_MARKED = 8
 
 
 @dataclass(frozen=True)
 class Loss:
+    """A region or variant that selection starves. `place` describes it in words."""
+
     place: str
     kept: int
     episodes: int
@@ -123,7 +125,7 @@ def starved(preview: Preview, rows: Ints, group: Ints) -> list[list[tuple[int, i
 
 
 def variant_losses(view: CohortView, preview: Preview) -> list[list[Loss]]:
-    """By step."""
+    """The starved variants at each step of the slider."""
     rows = np.flatnonzero(view.valid)
     variant, names = columns.encode(columns.text(view.selection.table, "variant").filter(view.valid))
     if len(names) < 2:
@@ -149,13 +151,13 @@ class Positions:
         self._starved = [[lost for lost in some if around[lost[0]][step]] for step, some in enumerate(found)]
 
     def _starved_around(self, centre: Floats, radius: float) -> Mask:
-        """By step. A cell may hold only the edge of a cluster whose other episodes, close by, are kept."""
+        """At each step, whether the episodes near a point are starved. A cell may be the edge of a kept cluster."""
         near = (((self._points - centre[:, None]) ** 2).sum(axis=0) <= radius**2).astype(np.intp)
         kept = self._preview.kept(self.rows, near, 2)
         return np.asarray(kept[:, 1] <= _STARVED * near.mean() * kept.sum(axis=1))
 
     def losses(self) -> list[list[Loss]]:
-        """By step."""
+        """The starved regions at each step of the slider."""
         verb = event_verb(self.event)
         places = {
             cell: "that {} near x {:.2f}, y {:.2f}, z {:.2f} m".format(verb, *points.mean(axis=1))
