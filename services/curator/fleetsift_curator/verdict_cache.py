@@ -24,13 +24,11 @@ from fleetsift_common.catalog.summaries import StoredSummary
 from fleetsift_common.catalog.tasks import TaskRow, Tasks
 from fleetsift_curator import small_cohorts
 from fleetsift_curator.baselines import RobotBaselines
-from fleetsift_curator.cohort_view import Summary, View, members
+from fleetsift_curator.cohort_view import Summary, View
 from fleetsift_curator.policy_source import PolicySource
 from fleetsift_curator.review import overrides_in_force
 from fleetsift_curator.score_cache import ScoreCache, revision_of
 from fleetsift_curator.small_cohorts import Cohorts
-
-__all__ = ["Summary", "VerdictCache", "View", "members"]
 
 _CACHED_EPISODES = 1_000_000
 """Past this many, the cohorts that were used longest ago are dropped from memory."""

@@ -125,7 +125,7 @@ def _thread_pools() -> Any:
     return ThreadpoolController()
 
 
-GUARDED = ("psd", "path_cartesian", "path_orientation", "path_joint", "jerk_cartesian", "jerk_joint")
+TESTED = ("psd", "path_cartesian", "path_orientation", "path_joint", "jerk_cartesian", "jerk_joint")
 """The metrics on which the clusters are tested."""
 SIGNIFICANCE = 0.02
 LEAST_RATIO = 2.0
@@ -265,7 +265,7 @@ def _judge_group(result: Consistency, own: slice, values: Floats, work: Ints, ru
     logs = np.log(np.maximum(result.ranges[usable, own], floors[:, None]))
     standardised = _standardise(logs)
     result.standardised[usable, own] = np.where(np.isnan(logs), np.nan, standardised)
-    tested = np.array([result.metrics[number] in GUARDED for number in usable], bool)
+    tested = np.array([result.metrics[number] in TESTED for number in usable], bool)
     if rules.inconsistent == "ignore" or not tested.any():
         return PermutationTest(len(sizes))
     p_value = shuffle_test([values[number] for number in usable[tested]], floors[tested], sizes, work, rules.set_size)

@@ -119,13 +119,27 @@ def _sorted(values: Floats, groups: Ints) -> tuple[Floats, Ints, Ints]:
     starts, known = np.cumsum(sizes) - sizes, sizes - np.bincount(groups[np.isnan(values)], minlength=len(sizes))
     if len(values) in sizes:
         return np.sort(values), np.zeros_like(starts), known
+    if values.dtype == np.float32:
+        return _sorted_singles(values, groups), starts, known
     if len(starts) * _ROWS_WORTH_A_CALL > len(values):
         order = np.argsort(values)
         return values[order[by_group(groups[order])]], starts, known
     ordered = values[by_group(groups)]
-    for group in np.split(ordered, starts[1:]):
-        group.sort()
+    for start, stop in zip(starts.tolist(), (starts + sizes).tolist(), strict=True):
+        ordered[start:stop].sort()
     return ordered, starts, known
+
+
+def _sorted_singles(values: Floats, groups: Ints) -> Floats:
+    """A float32 and its group fit into one 64-bit key, so one sort orders by both."""
+
+    def in_order(bits: NDArray[np.int32]) -> NDArray[np.int32]:
+        """As integers, negative floats sort backwards. This turns them round, and is its own inverse."""
+        return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+    keys = (groups << 32) + in_order(np.where(np.isnan(values), np.float32(np.nan), values).view(np.int32))
+    keys.sort()
+    return in_order(keys.astype(np.int32)).view(values.dtype)
 
 
 def _starts(groups: Ints) -> Ints:

@@ -18,7 +18,7 @@ from fleetsift.report.views.charts import Json, axis, chart, numbers
 from fleetsift.report.views.cohort import CohortView, Operator, Peers, Row
 from fleetsift.report.views.render import Links, render
 from fleetsift.selection.advice import focus
-from fleetsift.selection.consistency import GUARDED
+from fleetsift.selection.consistency import TESTED
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Mask, middle
 
@@ -52,7 +52,7 @@ def trend(values: Floats) -> Trend | None:
     return Trend(int(np.sign(score)) if z > _SIGNIFICANT else 0, middle(values[:third]), middle(values[-third:]))
 
 
-_COMPARED = ("duration_s", "length_m", *GUARDED)
+_COMPARED = ("duration_s", "length_m", *TESTED)
 _SET_LABELS = ((1, "Consistent", "--accepted"), (0, "Inconsistent", "--rejected"), (-1, "Not judged", "--faint"))
 
 
@@ -121,7 +121,7 @@ def _relative_ranges(view: CohortView) -> Iterator[tuple[str, Floats]]:
     """For each metric that decides whether sets are labelled: each set's range, as a multiple of a typical set's."""
     sets = view.selection.sets
     in_joints = columns.mask(pc.equal(sets["basis"], "joints")).astype(np.intp)
-    for name in GUARDED:
+    for name in TESTED:
         if name in view.selection.set_metrics:
             ranges = np.asarray(sets[f"range_{name}"], np.float64)
             typical = groups.median(ranges, in_joints)

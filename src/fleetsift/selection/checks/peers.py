@@ -26,6 +26,8 @@ class Peers:
 
     episodes: ScoreIndex
     group: Ints
+    given_sample: Mask | None = None
+    """The sample, if these episodes are only a part of their groups."""
 
     @classmethod
     def of(cls, episodes: ScoreIndex, *same: str) -> "Peers":
@@ -41,8 +43,14 @@ class Peers:
     @cached_property
     def sampled(self) -> Mask:
         """Spread over each group's whole history, at uneven steps so that operators who take turns all count."""
+        if self.given_sample is not None:
+            return self.given_sample
         place = groups.places(self.group, np.arange(len(self.group)))
         return np.asarray(place * _GOLDEN % 1 < _SAMPLE / groups.count(self.group))
+
+    def part(self, rows: Ints) -> "Peers":
+        """Some of the episodes. A group whose sample is among them has the same medians and quantiles as before."""
+        return Peers(self.episodes[rows], groups.renumber(self.group[rows]), self.sampled[rows])
 
     def median(self, values: Floats) -> Floats:
         """Of each column, if `values` has several."""
@@ -83,11 +91,21 @@ class Peers:
 
     def _statistic(self, values: Floats, of_groups: Callable[[Floats, Ints], Floats]) -> Floats:
         """Works out a statistic of each column on the sample, and gives every episode that of its group."""
-        sample, group = values[self.sampled], self.group[self.sampled]
-        by_group = np.full((self.group.max(initial=0) + 1, *values.shape[1:]), np.nan, values.dtype)
+        sample, group = values[self._sample], self.group[self._sample]
+        by_group = np.full((*values.shape[1:], self._groups), np.nan, values.dtype)
         for column in np.ndindex(values.shape[1:]):
-            by_group[group, *column] = of_groups(sample[:, *column], group)
-        return by_group[self.group] if len(by_group) > 1 else np.broadcast_to(by_group, values.shape)
+            by_group[*column, group] = of_groups(sample[:, *column], group)
+        return by_group.take(self.group, axis=-1).T if self._groups > 1 else np.broadcast_to(by_group.T, values.shape)
+
+    @cached_property
+    def _sample(self) -> Ints:
+        """The positions of the sample, group after group."""
+        rows = np.flatnonzero(self.sampled)
+        return rows[groups.by_group(self.group[rows])]
+
+    @cached_property
+    def _groups(self) -> int:
+        return int(self.group.max(initial=0)) + 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +121,15 @@ class Sign:
     advice: str = ""
     confirms: bool = True
     """Whether it can reject an episode together with a sign of another kind."""
+
+    def __post_init__(self) -> None:
+        """Keeps only the values of the episodes that show it, since a check holds many signs. They may be given so."""
+        shown = (np.asarray(each)[self.seen] if len(each) == len(self.seen) else each for each in self.values)
+        object.__setattr__(self, "values", tuple(shown))
+
+    def values_of(self, which: Mask) -> list[Any]:
+        """The values for some of the episodes that show it."""
+        return [each[which[self.seen]] for each in self.values]
 
 
 def in_parts(rows: Ints) -> list[Ints]:

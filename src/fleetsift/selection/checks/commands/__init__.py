@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from fleetsift.analysers.commands.analyser import Commands, Layout
-from fleetsift.model import columns
 from fleetsift.selection.checks.commands.actions import action_signs, empty_channels
 from fleetsift.selection.checks.commands.calibration import shifted_calibration
 from fleetsift.selection.checks.commands.channels import Channels
@@ -21,7 +20,7 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding | Note]:
     """Only episodes that have the same columns and units are compared."""
     if "command_layout" not in episodes.table.column_names:
         return
-    for alike in episodes.split(columns.encode(episodes.text("command_layout"))[0]):
+    for alike in episodes.split(episodes.codes("command_layout")):
         if (layout := alike[np.arange(1)].text("command_layout")[0].as_py()).count(";") >= 2:
             with np.errstate(all="ignore"):
                 found = list(_check_alike(Channels(alike, Layout.parse(layout))))
@@ -49,5 +48,5 @@ def _check_alike(channels: Channels) -> Iterator[Finding | Note]:
         for make, where in ((invalid, sign.clear), (flagged, ~faulty)):
             if (which := sign.seen & where & ~named).any():
                 advice = Commands.problems[sign.reason].advice
-                yield make(channels.episodes, which, sign.reason, sign.template, *sign.values, advice=advice)
+                yield make(channels.episodes, which, sign.reason, sign.template, *sign.values_of(which), advice=advice)
                 named |= which

@@ -20,15 +20,17 @@ _CONFLICTS[records.SCALED, records.SPEED :] = _CONFLICTS[records.SPEED :, record
 def empty_channels(channels: Channels) -> Sign:
     """A column that is NaN throughout. The motion analyser reports one that is so only in part."""
     empty = np.hstack([np.isnan(channels.low), np.isnan(channels.mean)])
-    used = np.zeros(empty.shape)
+    rows, layout, share = np.flatnonzero(empty.any(axis=1)), channels.layout, np.zeros(len(empty))
+    used = np.zeros((len(rows), empty.shape[1]))
     for column in np.flatnonzero(empty.any(axis=0)):
-        used[:, column] = empty[:, column] * channels.share(~empty[:, column])
-    worst, layout = Worst(used), channels.layout
+        used[:, column] = empty[rows, column] * channels.share(~empty[:, column])[rows]
+    worst = Worst(used)
+    share[rows], shown = worst.score, worst.score > 0.1
     names = np.array([*(f"action's {name}" for name in layout.action), *(f"{n} reading" for n in layout.state)], object)
-    whole = empty[:, : len(layout.action)].all(axis=1) & (worst.column < len(layout.action))
+    whole = empty[rows, : len(layout.action)].all(axis=1) & (worst.column < len(layout.action))
     template = "The {} is NaN throughout, though {}% of its cohort have values there."
-    values = np.where(whole, "action", worst.of(names)), _percent(worst.score)
-    return Sign(worst.score > 0.1, worst.score >= 0.5, "empty_channel", template, values)
+    values = np.where(whole, "action", worst.of(names))[shown], _percent(worst.score)[shown]
+    return Sign(share > 0.1, share >= 0.5, "empty_channel", template, values)
 
 
 def action_signs(channels: Channels, sessions: Sessions) -> Iterator[Sign]:
@@ -43,7 +45,8 @@ def action_signs(channels: Channels, sessions: Sessions) -> Iterator[Sign]:
     unexplained = _unexplained(
         channels, sessions, is_faulty=(stopped.seen & stopped.clear) | (lagging.seen & lagging.clear)
     )
-    yield replace(stopped, seen=stopped.seen & ~unexplained.seen)
+    only_stopped = stopped.seen & ~unexplained.seen
+    yield replace(stopped, seen=only_stopped, values=tuple(stopped.values_of(only_stopped)))
     yield _wild(channels)
     yield unexplained
     yield from _mismatches(channels)

@@ -12,7 +12,7 @@ from fleetsift.selection.checks.commands.channels import Channels, Clue, Worst, 
 from fleetsift.selection.checks.peers import FEWEST_PEERS, Peers, Sign
 from fleetsift.selection.checks.sessions import Sessions
 from fleetsift.util import groups
-from fleetsift.util.groups import Floats, Mask
+from fleetsift.util.groups import Floats, Ints, Mask
 
 _LEAST_IN_EPISODE, _LEAST_IN_SESSION = (10, 4), (7, 3)
 """What a shift must exceed, in degrees and in standard deviations."""
@@ -26,24 +26,37 @@ def shifted_calibration(channels: Channels, sessions: Sessions) -> Iterator[Sign
     enough = groups.count(peers.group) >= FEWEST_PEERS
     if np.isnan(channels.degree) or not channels.is_joint.any() or not enough.any():
         return
-    joints, names = _Joints(channels, peers, sessions), channels.state_names[channels.is_joint]
-    tests = [("Its", *joints.shifts(np.asarray, *_LEAST_IN_EPISODE))]
-    if sessions.judged.any():
-        tests.append(("In this session the rig's", *joints.shifts(sessions.median, *_LEAST_IN_SESSION)))
-    for whose, shift, score in tests:
-        worst, unit = Worst(score), channels.layout.unit
+    names, unit = channels.state_names[channels.is_joint], channels.layout.unit
+    worst = _worst_joints(channels, peers, sessions)
+    for whose, (joint, shift, score) in zip(("Its", "In this session the rig's"), worst, strict=True):
         template = f"{whose} {{}} reads {{}} {unit} off its cohort's from start to end: its zero may have moved."
-        values = worst.of(names), worst.of(shift) * channels.degree
-        yield Sign(enough & (worst.score > 1), False, "shifted_calibration", template, values)
+        values = names[joint.astype(np.intp)], shift * channels.degree
+        yield Sign(enough & (score > 1), False, "shifted_calibration", template, values)
+
+
+def _worst_joints(channels: Channels, peers: Peers, sessions: Sessions) -> Floats:
+    """Each episode's worst joint, its shift and its score, by itself and by its session: (2, 3, episodes)."""
+    found, depth = np.zeros((2, 3, len(peers.group))), _grasp_depth(peers)
+    for own, rows in sessions.blocks(peers):
+        landmarks = channels.start, channels.mean, channels.end
+        degrees = [_rows_of(each, rows)[:, channels.is_joint] / channels.degree for each in landmarks]
+        part, at = sessions.part(rows), np.searchsorted(rows, own)
+        joints = _Joints(degrees, depth[rows], peers.part(rows), part.previous)
+        tests = [joints.shifts(np.asarray, *_LEAST_IN_EPISODE)]
+        if part.judged.any():
+            tests.append(joints.shifts(part.median, *_LEAST_IN_SESSION))
+        for result, (shift, score) in zip(found, tests, strict=False):
+            worst = Worst(score)
+            result[:, own] = worst.column[at], worst.of(shift)[at], worst.score[at]
+    return found
 
 
 class _Joints:
     """The clues, in degrees. Arrays have a row for each episode and a column for each joint."""
 
-    def __init__(self, channels: Channels, peers: Peers, sessions: Sessions) -> None:
-        self._peers, self._previous = peers, sessions.previous
-        landmarks = channels.start, channels.mean, channels.end
-        start, mean, end = (each[:, channels.is_joint] / channels.degree for each in landmarks)
+    def __init__(self, landmarks: list[Floats], depth: Floats, peers: Peers, previous: Ints) -> None:
+        self._depth, self._peers, self._previous = depth, peers, previous
+        start, mean, end = landmarks
         # A quantile is one episode's value. A median may be the mean of 180 and -180.
         shifts = [_within_half_a_turn(each - peers.quantile(each, 0.5)) for each in (start, mean, end)]
         moves = [_within_half_a_turn(each - start) for each in (mean, end)]
@@ -52,7 +65,6 @@ class _Joints:
         used = np.fmax(*map(np.abs, moves))
         self._is_parked = (used < 5) | (peers.median(used) < 2)
         self._drift = peers.quantile(np.abs(moves[1]), 0.99)
-        self._depth = _grasp_depth(peers)
 
     def _clue(self, shifts: Floats) -> Clue:
         """The deviation is taken from all but the largest 30% of the shifts, and is at least a degree.
@@ -61,7 +73,7 @@ class _Joints:
         the changes from each of a rig's episodes to its next imply.
         """
         overall = self._peers.quantile(np.abs(shifts), 0.7)
-        from_changes = self._peers.quantile(np.abs(shifts - shifts[self._previous]), 0.7) / 1.4
+        from_changes = self._peers.quantile(np.abs(shifts - _rows_of(shifts, self._previous)), 0.7) / 1.4
         return Clue(shifts, np.hypot(np.fmin(overall, 2 * from_changes), 1))
 
     def shifts(self, pooled: Callable[[Floats], Floats], degrees: float, deviations: float) -> tuple[Floats, Floats]:
@@ -86,6 +98,11 @@ class _Joints:
         """
         second_largest = np.sort(self._is_parked * np.nan_to_num(size), axis=1)[:, -2:-1] if size.shape[1] > 1 else 0
         return np.where(self._is_parked, np.fmax(np.fmax(1.5 * self._drift, 2 * second_largest), _LEAST_IF_PARKED), 0)
+
+
+def _rows_of(values: Floats, rows: Ints) -> Floats:
+    """`values[rows]`, with each column kept contiguous. NumPy is far slower along a few joints than along episodes."""
+    return np.array([column[rows] for column in values.T]).T
 
 
 def _within_half_a_turn(degrees: Floats) -> Floats:

@@ -33,13 +33,13 @@ class Channels:
         self.action_names, self.state_names = (np.array(names, object) for names in (layout.action, layout.state))
 
     def _fields(self, name: str, width: int, fields: int) -> Floats:
-        stored = self.episodes.vectors(name)
+        """As (fields, episodes, channels). Single precision halves the memory that a million episodes take."""
+        stored = self.episodes.vectors(name, np.float32, order="F")
         if stored.shape[1] != width * fields:
             return np.full((fields, len(stored), width), np.nan)
-        # Single precision halves the memory that a million episodes take.
-        values: Any = stored.reshape(len(stored), width, fields).transpose(2, 0, 1).astype(np.float32, order="C")
-        values[values > 0.9 * records.UNKNOWN] = np.nan
-        return np.asarray(values)
+        for column in stored.T:
+            column[column > 0.9 * records.UNKNOWN] = np.nan
+        return stored.T.reshape(width, fields, len(stored)).transpose(1, 2, 0)
 
     @cached_property
     def kind(self) -> Ints:
@@ -60,7 +60,7 @@ class Channels:
         fitted = np.zeros((self.peers.group.max() + 1, self.error.shape[1]), bool)
         for column, errors in enumerate(self.error.T):
             fitted[self.peers.group[~np.isnan(errors)], column] = True
-        return fitted[self.peers.group]
+        return fitted.T.take(self.peers.group, axis=1).T
 
     @cached_property
     def is_joint(self) -> Mask:
@@ -135,9 +135,10 @@ class Worst:
     """Each episode's column with the highest score. A score that is not known counts as 0."""
 
     def __init__(self, scores: Floats) -> None:
-        scores = np.fmax(scores, 0)
-        self.column = scores.argmax(axis=1)
-        self.score = self.of(scores)
+        self.score = np.fmax.reduce(scores, axis=1, initial=0).astype(np.float64)
+        self.column = np.zeros(len(scores), np.intp)
+        for column in reversed(range(scores.shape[1])):
+            self.column[(scores[:, column] == self.score) & (self.score > 0)] = column
 
     def of(self, values: NDArray[Any]) -> NDArray[Any]:
         """That column's value, from an array with a row for each episode, or from one row for all."""

@@ -37,7 +37,9 @@ def check(episodes: ScoreIndex, failed: ScoreIndex) -> Iterator[Finding]:
     for sign, decides in zip(signs, decisive, strict=True):
         for make, which in ((rejected, suspect & decides), (flagged, suspect & ~fails & sign.seen)):
             if which.any():
-                yield make(peers.episodes, which, sign.reason, sign.template, *sign.values, advice=sign.advice)
+                yield make(
+                    peers.episodes, which, sign.reason, sign.template, *sign.values_of(which), advice=sign.advice
+                )
 
 
 def _scene_sign(peers: Peers, places: Places, scenes: Scenes) -> Sign:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from fleetsift.analysers.outcome.analyser import BLIND, GRIP_VALUES, OTHER_UNIT, STALL
-from fleetsift.model import columns
 from fleetsift.selection.checks.outcome.places import Places
 from fleetsift.selection.checks.peers import Peers, Sign
 from fleetsift.selection.checks.sessions import Sessions, dataset_numbers
@@ -126,7 +125,7 @@ def _set_up_looks_empty(peers: Peers, places: Places, holds: _Holds, suspect: Ma
 def _set_ups(peers: Peers) -> Iterator[tuple[Ints, int]]:
     """Each way to group the episodes, and how many grasps a group needs. A policy may join tasks into one cohort."""
     for name, fewest in (("robot_id", 1), ("variant", 1), ("task", _FEWEST_IN_SET_UP), ("operator", _FEWEST_IN_SET_UP)):
-        yield columns.encode(peers.episodes.text(name))[0], fewest
+        yield peers.episodes.codes(name), fewest
     yield dataset_numbers(peers.episodes), _FEWEST_IN_SET_UP
     yield Sessions(peers).peers.group, _FEWEST_IN_SET_UP
 

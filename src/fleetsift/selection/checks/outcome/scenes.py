@@ -1,12 +1,10 @@
 """A sign of failure in the cameras: what the task usually changes looks as it did at the start."""
 
-from functools import cached_property
-
 import numpy as np
 import pyarrow as pa
 
 from fleetsift.analysers.outcome import scene
-from fleetsift.model.columns import typed
+from fleetsift.model.columns import Picker, typed
 from fleetsift.selection.checks.outcome.places import Places
 from fleetsift.selection.checks.peers import Peers, in_parts
 from fleetsift.util import groups
@@ -31,13 +29,9 @@ class SceneChanges:
     def __init__(self, table: pa.Table) -> None:
         self._table = table
 
-    @cached_property
-    def _texts(self) -> pa.Array:
-        return typed(self._table, "scene_change", pa.large_string()).combine_chunks()
-
     def __getitem__(self, rows: Ints) -> Array:
         try:
-            return scene.decode(self._texts.take(rows).to_pylist())
+            return scene.decode(Picker(rows).take(typed(self._table, "scene_change")).to_pylist())
         except (ValueError, TypeError) as error:
             raise FleetsiftError("column scene_change: it is damaged; score the episodes again") from error
 
