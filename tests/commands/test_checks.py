@@ -126,6 +126,12 @@ def test_a_session_shows_a_lag_or_a_shift_that_is_too_small_to_see_in_one_episod
     assert said(sound + late + shifted) == expected | {e.id: ("accepted", "shifted_calibration") for e in shifted}
 
 
+def test_a_lagging_session_shows_among_rigs_whose_lags_differ_a_little():
+    sound = [each for rig in range(3) for each in many(6, 10 * rig, rig=f"rig-{rig}", lag_s=0.1 + 0.04 * rig)]
+    late = many(6, 40, rig="rig-late", lag_s=0.27)
+    assert said(sound + late) == {each.id: ("accepted", "action_lag") for each in late}
+
+
 def test_a_recalibration_part_way_through_an_unlabelled_dataset_is_flagged():
     later = [added(each, 3, 30, "joints", "action") for each in many(9, 20)]
     assert said(many(11) + later) == {each.id: ("accepted", "shifted_calibration") for each in later}

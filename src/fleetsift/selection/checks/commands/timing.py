@@ -17,6 +17,8 @@ _SLOW = "the recording loop probably ran slower than its stamps say."
 def lagging_session(channels: Channels, sessions: Sessions) -> Sign:
     """A lag that is too small to doubt one episode by, but that a session's episodes share."""
     (usual, deviation), lag_s = channels.usual_lag_s, sessions.median(channels.lag_s)
+    # A lagging session widens the cohort's deviation, but not the deviation within sessions.
+    deviation = np.fmin(deviation, channels.deviation(channels.lag_s - lag_s))
     seen = (lag_s - usual > 0.05 + 2 * deviation) & (channels.lag_s - usual > (lag_s - usual) / 2)
     template = "In this session the rig's arm moves {} s after its commands, where its cohort's lag is {} s."
     return Sign(seen, False, "action_lag", template, (lag_s.round(2), usual.round(2) + 0.0))
