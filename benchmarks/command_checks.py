@@ -30,7 +30,7 @@ from fleetsift.simulate.commands import FAULTS, plant
 DATA = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data"))
 PLANTED_IN = ("cr5", "so101-pick", "piper", "g1-inspire", "lerobot-v21-bimanual", "ethz-so100/dataset")
 UNTOUCHED = {"lerobot-v3-so101": {}, "groot-gr1": {}, "gen3": {}, "lite6": {}, "isaaclab-indy7": {"rate": 30}}
-TRIALS, SESSION_TRIALS, SEED = 100, 12, 200
+TRIALS, SESSION_TRIALS, SEED = 100, 12, 300
 SCORER = LocalScorer(Profiles(), analysers=[Motion, Commands, Outcome])
 
 

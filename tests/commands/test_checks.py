@@ -82,6 +82,11 @@ def test_an_offset_is_blamed_on_the_rig_that_has_it_even_if_that_made_most_episo
     assert said(many(8) + offset) == {each.id: ("invalid", "action_offset") for each in offset}
 
 
+def test_a_small_offset_that_every_episode_has_does_not_hide_a_larger_one():
+    sagging, offset = [added(each, 2, -2) for each in many(10)], added(episode(20), 2, 12)
+    assert said([*sagging, offset]) == {offset.id: ("invalid", "action_offset")}
+
+
 def test_a_far_move_that_the_arm_follows_is_not_wild():
     far = changed(episode(20), lambda values: np.multiply(values[:, 3], 8, out=values[:, 3]), "joints", "action")
     assert "action_wild" not in said([*many(8), far]).get(far.id, ())

@@ -152,9 +152,11 @@ def _offset(channels: Channels) -> Sign:
     least: Floats | float = 5 * channels.degree
     if np.isnan(least):
         least = 0.05 * np.fmax.reduce(channels.usual(channels.high - channels.low), axis=1, keepdims=True)
-    offset -= np.where(channels.usual(np.abs(offset), 0.25) < least / 2, 0, channels.usual(offset))
+    usual = channels.usual(offset)
+    deviation = channels.deviation(offset - usual)
+    offset -= np.where(channels.usual(np.abs(offset), 0.25) < least / 2, 0, usual)
     # A joint that is held back by what it touches is offset too, but then it also fits badly.
-    worst = Worst(np.abs(offset) / (least + 3 * channels.deviation(offset)))
+    worst = Worst(np.abs(offset) / (least + 3 * deviation))
     is_steady = worst.of(channels.error) < 0.1 + 2 * worst.of(channels.usual_error)
     unit = np.array([channels.layout.unit, f"{channels.layout.unit}/s"], object)[(channels.kind >= records.SPEED) * 1]
     template = "The command for {} is offset from the arm's motion by {} {}."
