@@ -161,7 +161,7 @@ def console(folder: Path, episodes: int, cohorts: int) -> None:
 
 def phases(page: Page, gateway: Embedded, fleet: Fleet) -> None:
     started = time.monotonic()
-    page.goto(f"{gateway.url}/healthz")  # so that the browser has finished starting
+    page.goto(f"{gateway.url}/no-such-page")  # A browser's first page also starts its renderer and loads its fonts.
     phase("Just after a restart", page, gateway.url, fleet)
     print(f"The Fleet page was whole within {up_to_date_s(gateway, started):.0f} s of the restart")
     fleet.place()

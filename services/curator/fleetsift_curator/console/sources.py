@@ -30,8 +30,10 @@ from fleetsift.report.views.timeline import pauses_of
 from fleetsift_client.errors import FleetsiftError
 from fleetsift_client.validation import check_text
 from fleetsift_common.backends import Backends
+from fleetsift_common.catalog.database import chunks
 from fleetsift_common.catalog.episodes import Stored
 from fleetsift_common.catalog.fleet import hourly_intake
+from fleetsift_common.catalog.tasks import TaskRow
 from fleetsift_common.records import Received
 from fleetsift_curator.archive import read_episodes
 from fleetsift_curator.cohort_view import Summary, View
@@ -48,6 +50,8 @@ _OPEN_COHORTS, _OPEN_EPISODES = 6, 1_000_000
 """An open cohort stays in memory even when the verdict cache has let it go."""
 _MANY_COHORTS, _MANY_EPISODES = 100, 10_000
 """A gateway with more of either is large: a page that waited for its verdicts would seem to hang."""
+_COHORTS_PER_STEP = 200
+"""A waiting page's progress moves on by this many."""
 _MOST_KEPT_READY = 300_000
 """Episodes. With more, only a curator whose console is opened spends the memory on the pages of the whole fleet."""
 
@@ -99,12 +103,21 @@ class _ByCohort(Generic[T]):
 
     def of_all(self) -> dict[Cohort, tuple[Summary, T]]:
         with self._lock:
-            summaries = self._verdict_cache.summaries(cohorts := self._verdict_cache.cohorts())
-            self._made = {cohort: made for cohort, made in self._made.items() if made[0] is summaries.get(cohort)}
-            changed = {cohort: cohorts[cohort] for cohort in summaries if cohort not in self._made}
-            for view in self._verdict_cache.views(changed):
-                self._made[view.cohort] = summaries[view.cohort], self._make(view.table)
-            return {cohort: self._made[cohort] for cohort in summaries if cohort in self._made}
+            cohorts, made = self._verdict_cache.cohorts(), dict[Cohort, tuple[Summary, T]]()
+            for some in chunks(list(cohorts.items()), _COHORTS_PER_STEP):
+                made |= self._of(dict(some))
+                self._made |= made
+            self._made = dict(made)
+            return made
+
+    def _of(self, cohorts: dict[Cohort, list[TaskRow]]) -> dict[Cohort, tuple[Summary, T]]:
+        """A cohort's summary stays the same object until its verdicts change."""
+        summaries = self._verdict_cache.summaries(cohorts)
+        known = {each: self._made[each] for each in summaries if each in self._made}
+        made = {cohort: each for cohort, each in known.items() if each[0] is summaries[cohort]}
+        for view in self._verdict_cache.views({each: cohorts[each] for each in summaries if each not in made}):
+            made[view.cohort] = summaries[view.cohort], self._make(view.table)
+        return made
 
 
 class Sources:
