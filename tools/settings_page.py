@@ -10,13 +10,28 @@ from fleetsift_common.settings import Settings
 PAGE = Path(__file__).parent.parent / "docs" / "settings.md"
 _HEAD = """# Settings
 
-`fleetsift serve` and the commands that run beside it read these environment variables. A flag of the same name wins.
-With none set, everything runs in one process and lives in the data folder. The roles `ingest` and `curator` need
-`FLEETSIFT_KAFKA`, `FLEETSIFT_CATALOG` and `FLEETSIFT_BUCKET`, and one run of `fleetsift setup`.
+`fleetsift serve`, and the [commands that run beside it](operations.md), read these environment variables.
+An option of the same name, such as `--port`, wins over its variable.
 
-| Variable | Default | Meaning |
-|---|---|---|
+You need none of them to start. Everything then runs in one process, and is kept in the data folder. In a
+[cluster](deploy.md), run `fleetsift setup` once, and give each role the servers that it uses:
+
+| Role | Needs |
+|---|---|
+| `ingest` | `FLEETSIFT_KAFKA`, `FLEETSIFT_CATALOG`, `FLEETSIFT_BUCKET`; `FLEETSIFT_CURATOR` for feedback |
+| `curator` | `FLEETSIFT_KAFKA`, `FLEETSIFT_CATALOG`, `FLEETSIFT_BUCKET`, `FLEETSIFT_SCORER` |
+| `video` | `FLEETSIFT_CATALOG`, `FLEETSIFT_BUCKET` |
+| `scorer` | No server |
 """
+_SECTIONS = {
+    "host": "The process",
+    "tls_cert": "TLS and tokens\n\n[Credentials and TLS](security.md) explains these.",
+    "episodes_per_s": "Limits\n\nEach replica counts for itself. A robot may send ten seconds' worth in one burst.",
+    "kafka": "Kafka",
+    "catalog": "Catalog and bucket",
+    "scorer": "Scoring and releasing",
+}
+"""The heading that goes before each of these settings."""
 
 
 def render():
@@ -28,7 +43,8 @@ def render():
 
 def _row(name, field):
     default = "" if isinstance(field.default, SecretStr) or field.default in (None, "", ()) else f"`{field.default}`"
-    return f"| `FLEETSIFT_{name.upper()}` | {default} | {' '.join(field.description.split())} |\n"
+    start = f"\n## {_SECTIONS[name]}\n\n| Variable | Default | Meaning |\n|---|---|---|\n" if name in _SECTIONS else ""
+    return f"{start}| `FLEETSIFT_{name.upper()}` | {default} | {' '.join(field.description.split())} |\n"
 
 
 if __name__ == "__main__":

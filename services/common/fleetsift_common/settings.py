@@ -12,54 +12,54 @@ class Settings(S3Settings):
     host: str = "127.0.0.1"
     """The address to listen on."""
     port: int = Field(7400, ge=0, le=65535)
-    """The gRPC port. 0 takes a free one."""
+    """The port for robots and commands (gRPC). 0 takes a free one."""
     http_port: int = Field(7401, ge=0, le=65535)
-    """The port of health checks, metrics and the console. 0 takes a free one."""
+    """The port for the console, health checks and metrics. 0 takes a free one."""
     data_dir: Path = Path("fleetsift-data")
-    """Where the log, catalog and bucket are kept when no server is set for them."""
+    """The folder for the log, catalog and bucket, if no server is set for them."""
     log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
-    """The least severity that is logged."""
+    """`DEBUG`, `INFO`, `WARNING` or `ERROR`."""
     drain_s: float = Field(20, ge=0)
-    """How long calls in progress may take to finish after SIGTERM."""
+    """Seconds that open calls get to finish when the process is told to stop."""
 
     tls_cert: Path | None = None
-    """The certificate chain to serve, as PEM. All TLS files are read again when they change."""
+    """The certificate chain to serve, as a PEM file."""
     tls_key: Path | None = None
     """Its private key."""
     tls_client_ca: Path | None = None
-    """Demand a client certificate signed by this authority on the gRPC port."""
+    """If set, gRPC callers need a certificate that this authority signed."""
     tls_ca: Path | None = None
-    """Use TLS to call the scorer and curator, and trust this authority."""
+    """The authority to trust when calling the scorer and the curator."""
     behind_proxy: bool = False
-    """A proxy or service mesh ends TLS, so serve plain text. Credentials are then always required."""
+    """Serve without TLS, because a proxy provides it. Every call then needs a token."""
     require_tokens: bool = False
-    """Require credentials on loopback too."""
+    """Ask for a token even from this machine."""
     console_hosts: str = ""
-    """Host names under which people open the console, separated by commas. They need a sign-in."""
+    """The host names by which people open the console, separated by commas."""
     token_refresh_s: float = Field(10, gt=0)
-    """How often credentials are read from the catalog: the revocation delay."""
+    """Seconds until a revoked token stops working."""
 
     episodes_per_s: float = Field(200, gt=0)
-    """The sustained rate at which one robot may send episodes, per ingest replica. It may burst 10 seconds' worth."""
+    """Episodes that one robot may send each second."""
     lookups_per_s: float = Field(50, gt=0)
-    """The same for its calls for feedback, per curator replica."""
+    """Calls for feedback that one robot may make each second."""
     streams_per_robot: int = Field(8, ge=1)
-    """Open upload streams per robot, per ingest replica."""
+    """Uploads that one robot may have open at once."""
     max_streams: int = Field(4096, ge=1)
-    """Open upload streams per ingest replica."""
+    """Uploads that may be open at once, in all."""
 
     kafka: str = ""
     """Bootstrap servers, separated by commas. Unset: a log in the data folder."""
     kafka_topic: str = "fleetsift.episodes"
     """The topic, and the name of the curators' consumer group."""
     kafka_partitions: int = Field(12, ge=1)
-    """Partitions of a topic that `fleetsift setup` creates: the most workers that can share it."""
+    """Partitions of a new topic. At most this many workers can share it."""
     kafka_replicas: int = Field(3, ge=1)
-    """Its replication factor. From 3 up, two replicas must be in sync."""
+    """Copies of a new topic. With 3 or more, two must acknowledge each write."""
     kafka_session_s: float = Field(30, ge=6)
-    """How long a dead worker holds its partitions."""
+    """Seconds until a dead worker's partitions go to another."""
     kafka_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
-    """Kafka's security protocol."""
+    """`PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`."""
     kafka_ca: Path | None = None
     """The authority that signed the brokers' certificates. Unset: the system's."""
     kafka_cert: Path | None = None
@@ -67,39 +67,39 @@ class Settings(S3Settings):
     kafka_key: Path | None = None
     """Its private key, unless that is in the same file."""
     kafka_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER"] = "SCRAM-SHA-512"
-    """The SASL mechanism."""
+    """`PLAIN`, `SCRAM-SHA-256`, `SCRAM-SHA-512` or `OAUTHBEARER`."""
     kafka_username: str = ""
     """The SASL user, or the OAuth client id."""
     kafka_password: SecretStr = SecretStr("")
     """The SASL password, or the OAuth client secret."""
     kafka_oauth_url: str = ""
-    """For OAUTHBEARER: the token endpoint, which is asked with the client credentials grant."""
+    """The OAuth server's token endpoint, for the client credentials grant."""
     kafka_oauth_scope: str = ""
-    """The scope to ask it for."""
+    """The scope to ask that server for."""
     kafka_oauth_token_file: Path | None = None
-    """For OAUTHBEARER without an endpoint: a file that holds a current token. It is read at each login."""
+    """Instead of a server, a file with a current token. It is read at each login."""
     kafka_oauth_extensions: str = Field("", pattern=r"^(\s*[A-Za-z]+=[^,]+(,|$))*$")
-    """SASL extensions as key=value, separated by commas, such as Confluent Cloud's logicalCluster."""
+    """SASL extensions, as `key=value,key=value`."""
 
     catalog: SecretStr = SecretStr("")
-    """A postgresql:// URL; add ?sslmode=verify-full&sslrootcert=FILE for TLS. Unset: SQLite in the data folder."""
+    """A `postgresql://` URL. Unset: SQLite in the data folder."""
 
     bucket: str = ""
-    """s3://bucket or s3://bucket/prefix, or a folder. Unset: bucket/ in the data folder."""
+    """`s3://bucket`, `s3://bucket/prefix` or a folder. Unset: `bucket/` in the data folder."""
 
     scorer: str = ""
-    """The scorer's gRPC target, such as dns:///scorer:7400. The curator role needs it."""
+    """Where curators find the scorer, such as `dns:///scorer:7400`."""
     scorer_token: SecretStr = SecretStr("")
-    """The secret that the scorer demands and the curator sends. Required off loopback."""
+    """A secret that curators and scorers share. Needed except on loopback."""
     curator: str = ""
-    """The curator's gRPC target, to which ingest passes on status, feedback and release calls."""
+    """Where ingest finds the curators, to pass on all calls but uploads."""
     robots: Path | None = None
     """A folder of your own robot profiles."""
     policy: str = ""
-    """A policy file, read again whenever it changes, or `paper`. Unset: the default policy."""
+    """A policy file, or `paper`. Unset: the default policy."""
     workers: int = Field(2, ge=0)
-    """Workers per curator process; one computes while another waits. With 0 it only selects, publishes and serves."""
+    """Threads of a curator that store episodes. With 0, it does all else."""
     video_workers: int = Field(2, ge=0)
-    """Videos that are analysed at once, by the video role or an embedded gateway. Each takes a core."""
+    """Episodes whose videos one process analyses at once. Each takes a core."""
     release_interval_s: float = Field(3600, ge=0)
-    """How often cohorts that have changed are released. 0: only on request."""
+    """Seconds between releases of a cohort that has changed. 0: only on request."""
