@@ -78,10 +78,10 @@ def in_four_sessions(episodes):
 
 
 def in_sessions(episodes, fault):
-    """What is said of a session that has one fault throughout."""
+    """What is said of a session that has one fault throughout. Much depends on the joint that is shifted."""
     episodes, found = in_four_sessions(episodes), []
     sound = SCORER.table(episodes)
-    for trial in range(SESSION_TRIALS):
+    for trial in range(SESSION_TRIALS * (4 if fault == "shifted_calibration" else 1)):
         is_faulty = np.array([each.robot_id == "13"[trial % 2] for each in episodes])
         planted = [plant(each, fault, np.random.default_rng([SEED, trial])) for each in compress(episodes, is_faulty)]
         found += list(reasons(pa.concat_tables([SCORER.table(planted), sound.filter(~is_faulty)]))[: len(planted)])
