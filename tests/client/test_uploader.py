@@ -7,6 +7,7 @@ import ssl
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ from fleetsift_client.backoff import delays
 from fleetsift_client.disk import read_note
 from fleetsift_client.gateway import Gateway
 from tests.client.helpers import client_command, panda, reach, record, run_client, spooled, until
+from tests.gateways import backends_of
 from tools.gateways import Embedded
 from tools.proxy import Proxy
 
@@ -261,6 +263,16 @@ def test_a_video_passes_through_less_memory_than_its_size(gateway, tmp_path):
         print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
     """
     assert int(subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path)) < 150_000  # kB
+
+
+def test_an_erased_operator_hears_that_their_episode_was_not_kept(gateway, recorder):
+    with recorder.episode("erased", operator="gone") as episode:
+        for row, joints in enumerate(reach(1)):
+            episode.add(time=row / 30, joints=joints)
+    with backends_of(gateway) as backends:
+        backends.erasures.erase("gone", datetime.now(UTC), {})
+    with Uploader(recorder.spool.root, gateway.address):
+        assert episode.feedback(timeout_s=60).verdict == "erased"
 
 
 def test_the_control_loop_example_gets_feedback(gateway, tmp_path):

@@ -18,7 +18,7 @@ spec:
             - configMapRef: {name: fleetsift-settings}
             - secretRef: {name: fleetsift-scorer}
           resources:
-            requests: {cpu: 100m, memory: 384Mi}
+            requests: {cpu: 100m, memory: 512Mi}
             limits: {memory: 2Gi}
 ---
 # Headless, so that a curator sees every replica and takes them in turn.
