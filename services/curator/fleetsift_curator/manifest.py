@@ -13,6 +13,7 @@ from fleetsift.releases import curated
 from fleetsift.releases.coverage import PLACES
 from fleetsift.releases.splits import POSITION, positions_of
 from fleetsift.util.groups import Floats, Ints
+from fleetsift.util.streams import map_ahead
 from fleetsift_common.backends import Backends
 from fleetsift_curator.cohort_view import View
 from fleetsift_curator.materialise import materialise
@@ -50,6 +51,7 @@ class Manifest:
         """Write the data of the episodes that have none yet, and return the manifest as Parquet."""
         placed, rows = self._place()
         groups = self._row_groups(placed, rows, self._positions())
+        pa.default_memory_pool().release_unused()
         return curated.encode_row_groups(groups, compression="zstd", use_dictionary=[*_REPEATED, EDITED, "data_file"])
 
     def _place(self) -> tuple[pa.Table, Ints]:
@@ -74,9 +76,13 @@ class Manifest:
         return positions
 
     def _row_groups(self, placed: pa.Table, placed_rows: Ints, positions: Floats) -> Iterator[pa.Table]:
+        """A thread gathers the next while one is being encoded."""
         verdicts, rows = self._view.unworded.select(_COLUMNS), self._view.released
-        for start in range(0, len(rows) or 1, _ROW_GROUP):
+
+        def gather(start: int) -> pa.Table:
             some = slice(start, start + _ROW_GROUP)
             where = columns.take(placed, placed_rows[some])
             added = {"data_file": where["data_file"].cast(pa.string()), "media": where["media"]}
-            yield columns.with_columns(columns.take(verdicts, rows[some]), added | {POSITION: [positions[some]]})
+            return columns.with_columns(columns.take(verdicts, rows[some]), added | {POSITION: [positions[some]]})
+
+        return map_ahead(gather, range(0, len(rows) or 1, _ROW_GROUP), threads=1)

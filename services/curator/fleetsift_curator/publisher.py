@@ -240,6 +240,7 @@ class Publisher:
         except FleetsiftError:
             self._releases.abandon(info)  # so that dropping the episode to blame mends it
             raise
+        pa.default_memory_pool().release_unused()
         if sealed := self._releases.seal(info, data):
             self._write(sealed, sealed.encode(), data)
 

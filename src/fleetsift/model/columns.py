@@ -99,16 +99,16 @@ class Picker:
         if column.num_chunks == 1:
             return column.chunk(0).take(self.rows)
         pieces, place, start = [column.slice(0, 0).combine_chunks()], np.empty_like(self.rows), 0
-        for values, positions in self.pieces(column):
+        for piece, rows, positions in self.pieces(column):
             place[positions] = np.arange(start, start := start + len(positions))
-            pieces.append(values)
+            pieces.append(piece.take(rows))
         return pa.concat_arrays(pieces).take(place)
 
-    def pieces(self, column: pa.ChunkedArray) -> Iterator[tuple[pa.Array, Ints]]:
-        """The wanted values of each of the column's pieces, with their positions in `rows`."""
+    def pieces(self, column: pa.ChunkedArray) -> Iterator[tuple[pa.Array, pa.Array, Ints]]:
+        """Each piece of the column that has wanted rows, those rows within it, and their positions in `self.rows`."""
         chunks, mapped = column.chunks, 0
         for number, rows, positions in self._plan(tuple(map(len, chunks))):
-            yield chunks[number].take(rows), positions
+            yield chunks[number], rows, positions
             if (mapped := mapped + chunks[number].get_total_buffer_size()) > _MOST_BYTES_MAPPED:
                 release_pages()
                 mapped = 0

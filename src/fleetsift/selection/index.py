@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.lib.stride_tricks import sliding_window_view
 
 from fleetsift.model import columns
 from fleetsift.model.columns import text, typed
@@ -157,8 +158,8 @@ class ScoreIndex:
         result = np.empty((len(self), 0), dtype)
         if not columns.has(self.table, name) or self.table[name].null_count == len(self.table):
             return result
-        for lists, positions in self._picker.pieces(typed(self.table, name)):
-            if (wider := (values := _padded(lists)).shape[1]) > result.shape[1]:
+        for lists, rows, positions in self._picker.pieces(typed(self.table, name, pa.list_(pa.float64()))):
+            if (wider := (values := _padded(lists, np.asarray(rows))).shape[1]) > result.shape[1]:
                 result, narrower = np.full((len(self), wider), np.nan, dtype, order), result
                 result[:, : narrower.shape[1]] = narrower
             result[positions, :wider] = values
@@ -206,13 +207,16 @@ class ScoreIndex:
         return self.comparison
 
 
-def _padded(lists: pa.Array) -> Floats:
-    lengths, values = np.asarray(pc.list_value_length(lists).fill_null(0)), np.asarray(lists.flatten(), np.float64)
-    if lengths.min() == lengths.max():
-        return values.reshape(len(lists), lengths[0])
-    padded = np.full((len(lists), lengths.max()), np.nan)
-    padded[np.arange(padded.shape[1]) < lengths[:, None]] = values
-    return padded
+def _padded(lists: pa.Array, rows: Ints) -> Floats:
+    """Some rows of a list array, as a matrix. This is several times quicker than Arrow's take."""
+    offsets, values = np.asarray(lists.offsets), np.asarray(lists.values, np.float64)
+    starts, lengths = offsets[rows], offsets[rows + 1] - offsets[rows]
+    if lists.null_count:
+        lengths *= np.asarray(lists.is_valid())[rows]
+    if lengths.min() == (width := lengths.max()) > 0:
+        return np.asarray(sliding_window_view(values, width)[starts])
+    steps = np.arange(width)
+    return np.where(steps < lengths[:, None], values.take(starts[:, None] + steps, mode="clip"), np.nan)
 
 
 def make_index(table: pa.Table, tasks: pa.Array) -> ScoreIndex:

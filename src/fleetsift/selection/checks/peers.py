@@ -1,7 +1,7 @@
 """What is usual among an episode's peers, for all groups of peers at once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -126,6 +126,12 @@ class Sign:
         """Keeps only the values of the episodes that show it, since a check holds many signs. They may be given so."""
         shown = (np.asarray(each)[self.seen] if len(each) == len(self.seen) else each for each in self.values)
         object.__setattr__(self, "values", tuple(shown))
+
+    def among(self, rows: Ints, episodes: int) -> "Sign":
+        """A sign that was worked out for only some rows, in rising order, as a sign for all the episodes."""
+        seen, clear = np.zeros((2, episodes), bool)
+        seen[rows], clear[rows] = self.seen, self.clear
+        return replace(self, seen=seen, clear=clear)
 
     def values_of(self, which: Mask) -> list[Any]:
         """The values for some of the episodes that show it."""

@@ -53,7 +53,7 @@ class Sessions:
         """
         always, session = peers.sampled.copy(), self.peers.group
         always[self.previous[peers.sampled]] = True
-        order, size = groups.by_group(session), max(columns.PIECE_ROWS, 4 * int(always.sum()))
+        order, size = groups.by_group(session), max(2 * columns.PIECE_ROWS, 4 * int(always.sum()))
         ordered = session[order]
         for start in range(0, len(order), size):
             own, needed = order[start : start + size], always.copy()

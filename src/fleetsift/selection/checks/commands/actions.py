@@ -20,17 +20,16 @@ _CONFLICTS[records.SCALED, records.SPEED :] = _CONFLICTS[records.SPEED :, record
 def empty_channels(channels: Channels) -> Sign:
     """A column that is NaN throughout. The motion analyser reports one that is so only in part."""
     empty = np.hstack([np.isnan(channels.low), np.isnan(channels.mean)])
-    rows, layout, share = np.flatnonzero(empty.any(axis=1)), channels.layout, np.zeros(len(empty))
+    rows, layout = np.flatnonzero(empty.any(axis=1)), channels.layout
     used = np.zeros((len(rows), empty.shape[1]))
     for column in np.flatnonzero(empty.any(axis=0)):
         used[:, column] = empty[rows, column] * channels.share(~empty[:, column])[rows]
     worst = Worst(used)
-    share[rows], shown = worst.score, worst.score > 0.1
     names = np.array([*(f"action's {name}" for name in layout.action), *(f"{n} reading" for n in layout.state)], object)
     whole = empty[rows, : len(layout.action)].all(axis=1) & (worst.column < len(layout.action))
     template = "The {} is NaN throughout, though {}% of its cohort have values there."
-    values = np.where(whole, "action", worst.of(names))[shown], _percent(worst.score)[shown]
-    return Sign(share > 0.1, share >= 0.5, "empty_channel", template, values)
+    values = np.where(whole, "action", worst.of(names)), _percent(worst.score)
+    return Sign(worst.score > 0.1, worst.score >= 0.5, "empty_channel", template, values).among(rows, len(empty))
 
 
 def action_signs(channels: Channels, sessions: Sessions) -> Iterator[Sign]:
@@ -73,23 +72,27 @@ def _wild(channels: Channels) -> Sign:
     """A command far outside the usual range. One that the robot followed is only an unusual move."""
     low, high = channels.usual(channels.low, 0.35), channels.usual(channels.high, 0.65)
     beyond = np.maximum(channels.high - high, low - channels.low)
-    followed = (channels.error < 0.1) & (np.abs(channels.offset) < beyond / 4)
-    for times in (np.abs(channels.gain), np.abs(channels.gain / channels.usual_gain)):
+    rows = np.flatnonzero((beyond > high - low).any(axis=1))  # No others can score over 1.
+    low, high, beyond = low[rows], high[rows], beyond[rows]
+    gain, usual_gain = channels.gain[rows], channels.usual_gain[rows]
+    followed = (channels.error[rows] < 0.1) & (np.abs(channels.offset[rows]) < beyond / 4)
+    for times in (np.abs(gain), np.abs(gain / usual_gain)):
         followed |= (times > 0.5) & (times < 2)
-    worst = Worst(~followed * beyond / _least_ranges(channels, high - low))
-    is_above = worst.of(channels.high - high) >= worst.of(beyond)
-    value = np.where(is_above, worst.of(channels.high), worst.of(channels.low))
+    worst = Worst(~followed * beyond / _least_ranges(high - low, channels.of_arm[rows], usual_gain))
+    is_above = worst.of(channels.high[rows] - high) >= worst.of(beyond)
+    value = np.where(is_above, worst.of(channels.high[rows]), worst.of(channels.low[rows]))
     template = "The command for {} reaches {}, where its cohort's stay between {} and {}."
     values = worst.of(channels.action_names), value, worst.of(low), worst.of(high)
-    return Sign(worst.score > np.where(channels.fits_tightly, 1.5, 3), worst.score > 3, "action_wild", template, values)
+    seen = worst.score > np.where(channels.fits_tightly[rows], 1.5, 3)
+    return Sign(seen, worst.score > 3, "action_wild", template, values).among(rows, len(channels.episodes))
 
 
-def _least_ranges(channels: Channels, ranges: Floats) -> Floats:
+def _least_ranges(ranges: Floats, of_arm: Mask, usual_gain: Floats) -> Floats:
     """A column that the cohort hardly uses is measured against the wider ones."""
     widest = np.fmax.reduce(ranges, axis=1, keepdims=True)
-    of_arm = np.fmax.reduce(ranges * channels.of_arm, axis=1, keepdims=True, initial=0)
-    is_gripper = ~channels.of_arm & (channels.usual_gain > 0)
-    least = np.where(channels.of_arm, np.fmax(ranges, of_arm / 4), np.where(is_gripper, ranges, np.fmax(widest, 1)))
+    widest_of_arm = np.fmax.reduce(ranges * of_arm, axis=1, keepdims=True, initial=0)
+    is_gripper = ~of_arm & (usual_gain > 0)
+    least = np.where(of_arm, np.fmax(ranges, widest_of_arm / 4), np.where(is_gripper, ranges, np.fmax(widest, 1)))
     return np.where(least > 0, least, np.nan)
 
 

@@ -13,6 +13,7 @@ from fleetsift.selection.checks.peers import FEWEST_PEERS, Peers, Sign
 from fleetsift.selection.checks.sessions import Sessions
 from fleetsift.util import groups
 from fleetsift.util.groups import Floats, Ints, Mask
+from fleetsift.util.streams import map_ahead
 
 _LEAST_IN_EPISODE, _LEAST_IN_SESSION = (10, 4), (7, 3)
 """What a shift must exceed, in degrees and in standard deviations."""
@@ -37,8 +38,10 @@ def shifted_calibration(channels: Channels, sessions: Sessions) -> Iterator[Sign
 def _worst_joints(channels: Channels, peers: Peers, sessions: Sessions) -> Floats:
     """Each episode's worst joint, its shift and its score, by itself and by its session: (2, 3, episodes)."""
     found, depth = np.zeros((2, 3, len(peers.group))), _grasp_depth(peers)
-    for own, rows in sessions.blocks(peers):
-        landmarks = channels.start, channels.mean, channels.end
+
+    @np.errstate(all="ignore")
+    def judge(block: tuple[Ints, Ints]) -> None:
+        (own, rows), landmarks = block, (channels.start, channels.mean, channels.end)
         degrees = [_rows_of(each, rows)[:, channels.is_joint] / channels.degree for each in landmarks]
         part, at = sessions.part(rows), np.searchsorted(rows, own)
         joints = _Joints(degrees, depth[rows], peers.part(rows), part.previous)
@@ -48,6 +51,8 @@ def _worst_joints(channels: Channels, peers: Peers, sessions: Sessions) -> Float
         for result, (shift, score) in zip(found, tests, strict=False):
             worst = Worst(score)
             result[:, own] = worst.column[at], worst.of(shift)[at], worst.score[at]
+
+    list(map_ahead(judge, sessions.blocks(peers), threads=2))
     return found
 
 
