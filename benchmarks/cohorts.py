@@ -1,6 +1,9 @@
 """Very many small cohorts in PostgreSQL and S3: what a release costs when nothing has changed.
 
-Each cohort is one simulated episode with a task text of its own. The goal is under 5 s for 10,000 cohorts.
+python -m benchmarks.cohorts [COHORTS...]
+
+Each cohort is one simulated episode with a task text of its own. The goal is under 5 s for 10,000 cohorts, whose first
+releases take many minutes.
 """
 
 import sys
@@ -36,18 +39,19 @@ def add_cohorts(backends, start, stop):
         Batch([records.encode("local", codec.to_message(each)) for each in some], backends, SCORER).store()
 
 
-def new_publisher(backends):
-    return Publisher(backends, VerdictCache(backends, PolicySource("")), SCORER)
+def new_publisher(backends, policy=""):
+    return Publisher(backends, VerdictCache(backends, PolicySource(policy)), SCORER)
 
 
 def measure(backends, publisher, size, added):
     first_s, unchanged_s = timed(publisher.publish_all), timed(publisher.publish_all)
     assert len(backends.releases.latest_of_all()) == size
     catch_up_s, restarted_s = timed(lambda: catch_up(backends, SCORER)), timed(new_publisher(backends).publish_all)
+    new_policy_s = timed(new_publisher(backends, "paper").publish_all)
     print(
         f"{size:,} cohorts: a first release {1000 * first_s / added:.0f} ms each; unchanged {unchanged_s:.2f} s, "
         f"and {restarted_s:.1f} s just after a restart, of which {catch_up_s:.1f} s compare the bucket; "
-        f"{peak_memory_mb():,.0f} MB",
+        f"{new_policy_s:.1f} s after a restart with another policy; {peak_memory_mb():,.0f} MB",
         flush=True,
     )
 
@@ -64,4 +68,4 @@ def main(sizes):
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [1000, 10_000])
+    main([int(size) for size in sys.argv[1:]] or [500, 1000])

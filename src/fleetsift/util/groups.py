@@ -24,9 +24,11 @@ def combine(outer: Ints, inner: Ints) -> Ints:
 
 def renumber(groups: Ints) -> Ints:
     """The same groups in the same order, numbered from 0 without gaps."""
-    if groups.max(initial=0) > 4 * len(groups):
+    if (most := groups.max(initial=0)) > 4 * len(groups):
         return np.unique(groups, return_inverse=True)[1]
-    return (np.cumsum(np.bincount(groups) > 0) - 1)[groups]
+    present = np.zeros(most + 1, bool)
+    present[groups] = True
+    return groups if present.all() else (np.cumsum(present) - 1)[groups]
 
 
 def subdivide(outer: Ints, inner: Ints, fewest: int) -> Ints:
@@ -35,8 +37,10 @@ def subdivide(outer: Ints, inner: Ints, fewest: int) -> Ints:
 
 
 def count(groups: Ints, where: Mask | None = None) -> Ints:
-    counted = groups if where is None else groups[where]
-    return np.bincount(counted, minlength=groups.max(initial=0) + 1)[groups]
+    """The size of each row's group, counting only the rows in `where`."""
+    if not (most := groups.max(initial=0)):
+        return np.full(len(groups), len(groups) if where is None else np.count_nonzero(where))
+    return np.bincount(groups if where is None else groups[where], minlength=most + 1)[groups]
 
 
 def first(groups: Ints) -> Ints:
