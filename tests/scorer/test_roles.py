@@ -1,9 +1,11 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import fleetsift
+from fleetsift.analysers.scoring import LocalScorer
 from fleetsift.model.roles import ROLES_TAG, parse_rules
 from fleetsift.readers.read import Reader, ReadOptions
 from fleetsift.robots.roles import channel_roles
@@ -119,10 +121,12 @@ def test_an_option_sets_a_role_that_travels_with_the_episode(score):
     assert "--role typo=base matches no column" in "".join(notes)
 
 
-def test_the_roles_of_a_users_profile_travel_with_the_episode(tmp_path):
+def test_the_roles_of_a_users_profile_hold_both_for_files_and_for_what_a_robot_records(tmp_path):
     folder = shutil.copytree(PROFILES.find("panda").path, tmp_path / "mine")
     toml = (folder / "robot.toml").read_text().replace('"finger_joint1", "gripper"', '"tool"')
     (folder / "robot.toml").write_text(f'roles = ["rail=base"]\n{toml}')
     recorded = episode(TIME, np.c_[ARM, SNAP, smooth(TIME)], "", names=(*JOINTS, "tool", "rail"))
-    (read,) = fleetsift.read([recorded], robot=str(folder))
+    (read,) = reader = fleetsift.read([recorded], robot=str(folder))
     assert channel_roles(read)[6:] == ("arm", "gripper", "base")
+    from_files, from_robot = LocalScorer(reader.profiles).score([read, replace(recorded, robot=read.robot)])
+    assert from_robot == from_files

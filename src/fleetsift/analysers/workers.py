@@ -24,6 +24,7 @@ from fleetsift.analysers.registry import BUILT_IN
 from fleetsift.errors import Unavailable
 from fleetsift.readers.recording import Camera, NoVideo
 from fleetsift.robots.profiles import Profiles, load_profile
+from fleetsift.robots.roles import with_own_roles
 from fleetsift_client.episode import Episode
 from fleetsift_client.errors import FleetsiftError
 
@@ -44,6 +45,7 @@ class _Crashed(AnalyserFailed):
 def run_here(analyser: Analyser, episodes: Sequence[Episode], cameras: Cameras, scratch: Path | None) -> pa.Table:
     """The analyser's results, computed in this process. Videos that must be made go in the folder `scratch`."""
     try:
+        episodes = [with_own_roles(each, analyser.profiles) for each in episodes]
         if scratch:
             episodes = [_with_videos(each, cameras.get(each.id, {}), scratch) for each in episodes]
         results = Results(analyser, len(episodes))

@@ -24,6 +24,7 @@ from fleetsift.datasets.spill import EpisodeCache, SpillFile
 from fleetsift.datasets.waits import Waits
 from fleetsift.labels.corrections import edited_labels, relabel_episodes
 from fleetsift.robots.profiles import Profiles
+from fleetsift.robots.roles import with_own_roles
 from fleetsift.util.plural import first_few
 from fleetsift.util.streams import Progress
 from fleetsift_client.episode import Episode
@@ -63,7 +64,7 @@ class Export:
         """`verdicts` has a row for each episode to write, in order."""
         self._chosen = PlannedEpisode.each_of(verdicts)
         self._robots = {name: RobotModel(profiles.find(name)) for name in {each.robot for each in self._chosen}}
-        self._options, self._progress = options, progress
+        self._profiles, self._options, self._progress = profiles, options, progress
 
     def write(self, episodes: Iterable[Episode], staging: Staging, about: dict[str, Any]) -> dict[Path, ExportReport]:
         """Returns a report for each folder, relative to the output. `about` goes into each fleetsift.json too."""
@@ -77,10 +78,10 @@ class Export:
             (staging.part(folder).folder / RECORD).write_text(json.dumps(about | asdict(report), indent=2) + "\n")
         return reports
 
-    def with_units(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
-        """Declare the units that robots left out, as the scorer worked them out."""
+    def as_scored(self, episodes: Iterable[Episode]) -> Iterator[Episode]:
+        """Add the units and channel roles that robots left out, as the scorer worked them out."""
         robots = {each.episode_id: self._robots[each.robot] for each in self._chosen}
-        return (robots[episode.id].with_units(episode) for episode in episodes)
+        return (robots[episode.id].with_units(with_own_roles(episode, self._profiles)) for episode in episodes)
 
     def _write_parquet(self, episodes: Iterable[Episode], staging: Staging) -> dict[Path, ExportReport]:
         unread = {each.episode_id: UNREADABLE for each in self._chosen}

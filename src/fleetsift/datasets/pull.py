@@ -42,7 +42,7 @@ def pull(
     with publish(out) as staging, closing(chosen.episodes()) as episodes:
         pq.write_table(chosen.manifest, staging.folder / "manifest.parquet")
         reports = export.write(
-            episodes if options.format == "parquet" else export.with_units(episodes),
+            episodes if options.format == "parquet" else export.as_scored(episodes),
             replace(staging, ours=first.cache.folder.parent),
             about,
         )

@@ -8,16 +8,16 @@ from operator import itemgetter
 
 from fleetsift.model.roles import ROLES_TAG, Role, parse_rules
 from fleetsift.robots.profiles import Profile
-from fleetsift.robots.roles import channel_roles, decide_roles
-from fleetsift_client.episode import ACTION, JOINTS, Episode
+from fleetsift.robots.roles import channel_roles, profile_rules
+from fleetsift_client.episode import JOINTS, Episode
 
 
 def settle_roles(episode: Episode, own: Profile | None, option: Sequence[str], note: Callable[[str], None]) -> None:
     """Store in the episode what its `own` profile, if it is a user's, and `--role` say about its columns.
 
-    The gateway and `pull` have neither, so they could not work it out again. The option comes last, and so holds.
+    The gateway and `pull` may have neither, and could not work it out again. The option comes last, and so holds.
     """
-    rules = [episode.tags.get(ROLES_TAG, ""), *(_rules_of(own, episode) if own else ()), *option]
+    rules = [*(profile_rules(own, episode) if own else ()), episode.tags.get(ROLES_TAG, ""), *option]
     if text := ",".join(dict.fromkeys(filter(None, rules))):
         episode.tags[ROLES_TAG] = text
     for rule in parse_rules(",".join(option)):
@@ -27,17 +27,6 @@ def settle_roles(episode: Episode, own: Profile | None, option: Sequence[str], n
         roles = channel_roles(episode)
         if text or not {Role.ARM, Role.GRIPPER}.issuperset(roles):
             note(_summary(episode.series[JOINTS].names, roles))
-
-
-def _rules_of(profile: Profile, episode: Episode) -> list[str]:
-    """The profile's rules, and one for each further column to which it gives another role than its name would."""
-    rules, stated = list(map(str, profile.spec.roles)), episode.tags.get(ROLES_TAG, "")
-    joints = episode.series[JOINTS].names if JOINTS in episode.series else ()
-    for key in sorted(episode.series.keys() & {JOINTS, ACTION}):
-        wanted = decide_roles(profile, stated, key, episode.series[key].names, joints)
-        changed = [(at, role) for at, role in enumerate(wanted) if role is not channel_roles(episode, key)[at]]
-        rules += [f"{key}[{at}:{at + 1}]={role}" for at, role in changed]
-    return rules
 
 
 @lru_cache(64)

@@ -1,9 +1,11 @@
 """The role of each channel of an episode: from its own rules, else its robot's profile, else the column's name.
 
 Analysers and exporters all ask here. The answer depends only on the episode, so files, the gateway and `pull` agree.
+What a user's own profile says is first written into the episode's tag.
 """
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, lru_cache
 
 from fleetsift.model.roles import ROLES_TAG, Role, infer_roles, parse_rules
@@ -27,6 +29,25 @@ def channel_roles(episode: Episode, series: str = JOINTS) -> tuple[Role, ...]:
 def columns_with(episode: Episode, series: str, *roles: Role) -> list[int]:
     """The columns of a series that have one of these roles."""
     return [column for column, role in enumerate(channel_roles(episode, series)) if role in roles]
+
+
+def with_own_roles(episode: Episode, profiles: Profiles) -> Episode:
+    """The episode, with the roles of its robot's profile in its tag if that profile is a user's own."""
+    if not profiles.own or (profile := profiles.find(episode.robot)) is None or profile not in profiles.own:
+        return episode
+    rules = ",".join(filter(None, [*profile_rules(profile, episode), episode.tags.get(ROLES_TAG)]))
+    return replace(episode, tags=episode.tags | {ROLES_TAG: rules}) if rules else episode
+
+
+def profile_rules(profile: Profile, episode: Episode) -> list[str]:
+    """The profile's rules, and one for each further column to which it gives another role than its name would."""
+    rules, stated = list(map(str, profile.spec.roles)), episode.tags.get(ROLES_TAG, "")
+    joints = episode.series[JOINTS].names if JOINTS in episode.series else ()
+    for key in sorted(episode.series.keys() & {JOINTS, ACTION}):
+        wanted = decide_roles(profile, stated, key, episode.series[key].names, joints)
+        changed = [(at, role) for at, role in enumerate(wanted) if role is not channel_roles(episode, key)[at]]
+        rules += [f"{key}[{at}:{at + 1}]={role}" for at, role in changed]
+    return [rule for rule in rules if rule not in stated.split(",")]
 
 
 @lru_cache(1024)
