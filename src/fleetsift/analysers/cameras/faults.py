@@ -14,20 +14,24 @@ from fleetsift.analysers.cameras.frames import LEAP, FrameMeasures
 from fleetsift_client.episode import Array
 
 _BLIND_S = 0.5
-"""An export refuses an episode that moves for longer than this, and than two frames, far from any frame."""
+"""An export refuses an episode if some of its motion is further than this, and than two frames, from any frame."""
 _GAP_FRAMES, _MISSING_SHARE = 3, 0.05
 """So many frames missing in a row, or such a share in all, are worth a look."""
 _SHORT_S, _SHORT_SHARE = 1.0, 0.15
+"""A video is too short or too long if it differs from its episode by both of these."""
 _BLACK = 30
+"""The mean brightness, of 255, below which a blank picture is called black."""
 _BLANK_S = 0.25
 _COVERING = 15
-"""The mean change, in levels, as a cover comes or goes. The last object that leaves a plain view makes less."""
+"""The least mean change, in levels, as a cover comes or goes. An object that leaves a plain view makes less."""
 _FROZEN_S = 0.4
 _WHOLE_PICTURE = 1.5
-"""A mean change, in levels, that takes a moving camera or something that fills its view."""
+"""A mean change above this many levels means that the camera moves, or something that fills its view."""
 
 
 class Fault(NamedTuple):
+    """A problem with one video, under one of the analyser's codes."""
+
     code: str
     detail: str
     """What follows "the camera NAME"."""
@@ -85,7 +89,10 @@ def period_of(time: Array) -> float:
 
 
 def uneven_length(footage: Footage, spare: int) -> Iterator[Fault]:
-    """For a video with no capture times, which starts with the first sample and so must end with the last."""
+    """A video with no capture times starts with the first sample, so it must end with the last.
+
+    `spare` is the number of frames that it may lack.
+    """
     time, rows, period_s = footage.time, footage.arm.time, footage.period_s
     lacking_s = rows[-1] - time[-1]
     far = abs(lacking_s) > max(_SHORT_S, _SHORT_SHARE * rows[-1])
@@ -112,7 +119,7 @@ def _clearest_leap(footage: Footage) -> int:
 
 
 def gaps(footage: Footage) -> Iterator[Fault]:
-    """Samples that have no frame near them."""
+    """Stretches of motion that have no frame near them."""
     time, arm, period_s = footage.time, footage.arm, footage.period_s
     padded = np.concatenate([[-np.inf], time, [np.inf]])
     after = np.searchsorted(padded, arm.time)
@@ -177,7 +184,7 @@ def frozen_pictures(footage: Footage, follows_arm: bool) -> Iterator[Fault]:
 
 
 def _catches_up(footage: Footage, first: int, last: int) -> bool:
-    """Whether the picture then leaps to the present. What only comes into view does so bit by bit."""
+    """Whether the picture leaps after this scene, as a frozen camera's does. An arm comes into view bit by bit."""
     frames, leap = footage.frames, last + 1
     if leap + 2 >= len(footage.time) or frames.edges[first] < BLANK_EDGES:
         return False

@@ -18,10 +18,8 @@ from fleetsift_client.episode import Array
 CHECK_FILE = "Check that each episode is sent with its own video."
 _SAME, _NEAR = 0.002, 0.06
 """Distances between fingerprints of length 1: the most that rounding gives, and the most that encoding does."""
-_NEIGHBOUR, _CLOSER = 4, 0.15
-"""A twin is at most _CLOSER times as far away as the video's fourth nearest peer."""
-_LONELY = 1.5
-"""That peer counts as at most this many times as far as a nearest peer usually is. The two may be all of their kind."""
+_OF_USUAL, _OF_NEIGHBOUR, _NEIGHBOUR = 0.22, 0.35, 4
+"""A twin is within these shares of the usual distance to a nearest peer, and of the distance to the fourth nearest."""
 _LIKE_ROUTE = 0.15
 """Routes are alike if they differ by under this share of what is usual. Then so may the videos be, as with a script."""
 _FITS_BETTER = 0.15
@@ -86,8 +84,8 @@ def _close_pairs(fingerprints: Floats) -> Ints:
     nearest, close = _distances(likeness.max(axis=1)), np.zeros(likeness.shape, bool)
     distances = _distances(likeness[near := nearest < _NEAR])
     rank = max(min(_NEIGHBOUR, len(fingerprints) - 1) - 1, 0)
-    usual = np.minimum(np.partition(distances, rank, axis=1)[:, rank], _LONELY * groups.middle(nearest))
-    close[near] = distances < np.clip(_CLOSER * usual, _SAME, _NEAR)[:, None]
+    most = np.minimum(_OF_USUAL * groups.middle(nearest), _OF_NEIGHBOUR * np.partition(distances, rank)[:, rank])
+    close[near] = distances < np.clip(most, _SAME, _NEAR)[:, None]
     return np.array(np.nonzero(close | close.T))
 
 
