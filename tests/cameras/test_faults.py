@@ -71,8 +71,8 @@ def problems(episode):
 def said(verdicts):
     """For each episode, all that the camera checks say of it."""
     rows = verdicts.to_pylist()
-    texts = ((row["detail"] if row["reason"].startswith("camera_") else "", row["review_flags"]) for row in rows)
-    return [f"{detail} {flags if 'The camera' in flags else ''}".strip() for detail, flags in texts]
+    texts = (("detail", "reason"), ("review_flags", "review_reasons"))
+    return [" ".join(row[text] for text, codes in texts if "camera_" in row[codes]) for row in rows]
 
 
 def judged(sound, episode):
