@@ -143,7 +143,7 @@ def test_odd_and_missing_features_give_the_same_explained_verdicts_in_any_order(
         row |= {name: each[random.integers(len(each))] for name, each in choices.items()}
     scores, order, policy = score_table(made), random.permutation(count), Policy(Rules(cohort_checks=False))
     verdicts = select(scores, policy).select(VERDICT_SCHEMA.names)
-    with patch("fleetsift.selection.context._ROWS_AT_ONCE", 7):
+    with patch("fleetsift.model.columns.PIECE_ROWS", 7):
         shuffled = select(scores.take(order), policy).select(VERDICT_SCHEMA.names)
     assert shuffled.to_pylist() == verdicts.take(order).to_pylist()
     assert all(text.endswith(".") and "nan" not in text for text in verdicts["detail"].to_pylist())

@@ -49,7 +49,7 @@ def test_sentences_written_in_pieces_reach_the_right_rows(rows, verdicts, monkey
         made[index]["problems"] = f"not_finite: at {index} s"
     overrides = {row["episode_id"]: Override("keep", row["source"]) for row in made[::6]}
     whole = verdicts(made, overrides)
-    monkeypatch.setattr("fleetsift.selection.select._ROWS_AT_ONCE", 7)
+    monkeypatch.setattr("fleetsift.model.columns.PIECE_ROWS", 7)
     assert verdicts(made, overrides) == whole
     assert whole[made[18]["episode_id"]]["detail"] == "at 18 s (An override cannot keep it.)"
 

@@ -71,7 +71,7 @@ class Manifest:
         positions = self._published.copy()
         asked = np.isnan(positions) | (not self._is_journalled)
         samples = columns.Picker(self._view.released[asked]).take(columns.text(self._view.unworded, "fingerprint"))
-        keys = pc.if_else(pc.equal(samples, ""), self._ids.filter(asked), samples).to_pylist()
+        keys = pc.if_else(pc.equal(samples, ""), self._ids.filter(asked), samples)
         positions[asked] = self._backends.splits.assign(keys, positions[asked], others=positions[~asked])
         return positions
 

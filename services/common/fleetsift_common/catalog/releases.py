@@ -177,7 +177,8 @@ class Releases:
 
 
 def _step(connection: sa.Connection, release: ReleaseInfo, expected: str, /, **values: object) -> bool:
-    return connection.execute(sa.update(releases).where(*_exactly(release, expected)).values(**values)).rowcount == 1
+    # The values are given apart from the statement, which SQLAlchemy caches with all that it holds.
+    return connection.execute(sa.update(releases).where(*_exactly(release, expected)), values).rowcount == 1
 
 
 def _this(info: ReleaseInfo) -> tuple[sa.ColumnElement[bool], ...]:

@@ -4,20 +4,18 @@ A position belongs to an episode's samples, so that copies under another id or t
 has `positions`, by fingerprint. fleetsift.releases.splits says how they are chosen.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
+import pyarrow as pa
 import sqlalchemy as sa
 
+from fleetsift.model.columns import piece_slices
 from fleetsift.releases.splits import fill_gaps, hashed_position
 from fleetsift.store import Store
 from fleetsift.util.groups import Floats
-from fleetsift_common.catalog.database import Database, chunks, execute_in
+from fleetsift_common.catalog.database import Database, execute_in
 from fleetsift_common.catalog.journal import Document, Journal
 from fleetsift_common.catalog.schema import split_positions
 from fleetsift_common.keys import SPLITS
-
-_PER_DOCUMENT = 100_000
 
 
 class SplitPositions:
@@ -25,25 +23,33 @@ class SplitPositions:
         self._database = database
         self.journal = Journal(database, store, SPLITS, self._apply)
 
-    def assign(self, fingerprints: Sequence[str], published: Floats, others: Floats) -> Floats:
+    def assign(self, fingerprints: pa.Array, published: Floats, others: Floats) -> Floats:
         """A position for each fingerprint, recorded for good.
 
         It is the one in `published` unless that is NaN, or else the recorded one. New ones fill the gaps between these
         and `others`, the positions of the rest of the cohort.
         """
-        known = self._known(fingerprints)
-        positions = np.where(np.isnan(published), [known.get(each, np.nan) for each in fingerprints], published)
-        shuffled = sorted(np.flatnonzero(np.isnan(positions)), key=lambda at: hashed_position(fingerprints[int(at)]))
-        positions[shuffled] = fill_gaps(np.concatenate([others, positions[~np.isnan(positions)]]), len(shuffled))
-        new = [pair for pair in zip(fingerprints, positions.tolist(), strict=True) if pair[0] not in known]
-        for some in chunks(new, _PER_DOCUMENT):
-            self.journal.append({"positions": dict(some)})
+        recorded = self._recorded(fingerprints)
+        positions, is_new = np.where(np.isnan(published), recorded, published), np.isnan(recorded)
+        lacking = np.flatnonzero(np.isnan(positions))
+        hashes = np.fromiter((hashed_position(each.as_py()) for each in fingerprints.take(lacking)), float)
+        taken = np.concatenate([others, positions[~np.isnan(positions)]])
+        positions[lacking[np.argsort(hashes, kind="stable")]] = fill_gaps(taken, len(lacking))
+        new, chosen = fingerprints.filter(is_new), positions[is_new]
+        for some in piece_slices(len(new)):
+            self.journal.append({"positions": dict(zip(new[some].to_pylist(), chosen[some].tolist(), strict=True))})
         # Another publisher may have had a copy of the same samples just now. The first in the catalog counts.
-        known |= self._known([each for each, _ in new])
-        return np.where(np.isnan(published), [known[each] for each in fingerprints], published)
+        positions[lacking] = self._recorded(fingerprints.take(lacking))
+        return positions
 
-    def _known(self, fingerprints: Sequence[str]) -> dict[str, float]:
-        return dict(self._database.read_in(sa.select(split_positions), split_positions.c.fingerprint, fingerprints))
+    def _recorded(self, fingerprints: pa.Array) -> Floats:
+        """NaN where there is none. A first release may have a million, so few at a time become Python objects."""
+        found = np.empty(len(fingerprints))
+        for some in piece_slices(len(fingerprints)):
+            query, texts = sa.select(split_positions), fingerprints[some].to_pylist()
+            known = dict(self._database.read_in(query, split_positions.c.fingerprint, texts))
+            found[some] = [known.get(each, np.nan) for each in texts]
+        return found
 
     def _apply(self, document: Document) -> None:
         positions = document["positions"]
