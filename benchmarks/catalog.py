@@ -6,6 +6,7 @@ The goal for a million episodes is 10 s and 1.5 GB. The 100 go through the score
 benchmarks/large_cohort.py makes the earlier ones.
 """
 
+import os
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -41,6 +42,15 @@ def cost(work):
     return f"{timed(work):.1f} s, {peak_memory_mb():,.0f} MB"
 
 
+def settle(backends):
+    """Finish the disk work that filling leaves behind. A real catalog grew over months, and has none."""
+    with backends.database.reading() as connection:
+        for statement in ("VACUUM ANALYZE", "CHECKPOINT"):
+            connection.execution_options(isolation_level="AUTOCOMMIT").exec_driver_sql(statement).close()
+            connection.commit()
+    os.sync()
+
+
 def measure(env, size, episodes):
     """In a new process, set up as a curator's is."""
     with Backends(settings_of(env)) as backends:
@@ -48,6 +58,7 @@ def measure(env, size, episodes):
         select, release = partial(verdicts.view, COHORT), partial(Publisher(backends, verdicts, SCORER).publish, COHORT)
         print(f"{size:,} in a cohort: first load and selection {cost(select)}; first release {cost(release)}")
         before = {entry.key for entry in backends.store.walk(data)}
+        settle(backends)
         take_in(backends, episodes)
         print(f"  after {len(episodes)} more: selection {cost(select)}; release {cost(release)}")
         written = (backends.store.get(entry.key) for entry in backends.store.walk(data) if entry.key not in before)

@@ -50,7 +50,7 @@ def measure(backends, publisher, size, added):
     new_policy_s = timed(new_publisher(backends, "paper").publish_all)
     print(
         f"{size:,} cohorts: a first release {1000 * first_s / added:.0f} ms each; unchanged {unchanged_s:.2f} s, "
-        f"and {restarted_s:.1f} s just after a restart, of which {catch_up_s:.1f} s compare the bucket; "
+        f"and {restarted_s:.1f} s just after a restart (comparing the bucket alone: {catch_up_s:.1f} s); "
         f"{new_policy_s:.1f} s after a restart with another policy; {peak_memory_mb():,.0f} MB",
         flush=True,
     )
