@@ -7,7 +7,7 @@ from fleetsift_api.v1 import curator_pb2 as fleetsift__api_dot_v1_dot_curator__p
 
 class CuratorServiceStub(object):
     """Served by the curator, and at ingest's address too. Credentials and status codes are as for IngestService.
-    A robot's credential may call Lookup alone, and sees only the episodes sent with it. The rest need an admin's.
+    A robot's credential may look up and drop the episodes that were sent with it. The rest needs an admin's.
     """
 
     def __init__(self, channel):
@@ -60,7 +60,7 @@ class CuratorServiceStub(object):
 
 class CuratorServiceServicer(object):
     """Served by the curator, and at ingest's address too. Credentials and status codes are as for IngestService.
-    A robot's credential may call Lookup alone, and sees only the episodes sent with it. The rest need an admin's.
+    A robot's credential may look up and drop the episodes that were sent with it. The rest needs an admin's.
     """
 
     def Lookup(self, request, context):
@@ -93,6 +93,7 @@ class CuratorServiceServicer(object):
 
     def Override(self, request, context):
         """Records a person's decision on an episode. NOT_FOUND if there is no such episode.
+        A robot gets PERMISSION_DENIED unless it drops an episode of its own, on which nobody has decided.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -171,7 +172,7 @@ def add_CuratorServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class CuratorService(object):
     """Served by the curator, and at ingest's address too. Credentials and status codes are as for IngestService.
-    A robot's credential may call Lookup alone, and sees only the episodes sent with it. The rest need an admin's.
+    A robot's credential may look up and drop the episodes that were sent with it. The rest needs an admin's.
     """
 
     @staticmethod
