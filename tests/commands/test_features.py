@@ -38,6 +38,24 @@ def test_the_lag_is_found_to_a_fraction_of_a_frame(kind, lag_s):
     assert row["action_gain"] == pytest.approx(1, abs=0.02)
 
 
+@pytest.mark.parametrize("kind", ["target", "speed", "step"])
+@pytest.mark.parametrize("gap_s", [3, 3600])
+def test_a_gap_in_the_clock_changes_neither_kind_nor_lag(kind, gap_s):
+    own = episode(2, kind, 0.2)
+    (row,) = table([replace(own, time=own.time + gap_s * (own.time > 0.3))]).to_pylist()
+    assert (row["action_kind"], row["action_lag_s"]) == (kind, pytest.approx(0.2, abs=0.005))
+
+
+@pytest.mark.parametrize("names", [(), ("dx", "dy", "dz")])
+@pytest.mark.parametrize("rate", [15, 30, 50, 100])
+def test_steps_along_a_straight_line_are_paired_with_their_own_axes(names, rate):
+    time = np.arange(4 * rate + 1) / rate
+    path = np.outer(1 - np.cos(time), [0.03, 0.3, -0.1])
+    series = {"position": Series(path[:-1], ("x", "y", "z"), "m"), "action": Series(np.diff(path, axis=0), names)}
+    (row,) = table([replace(episode(0), time=time[:-1], series=series)]).to_pylist()
+    assert (row["action_kind"], row["action_gain"]) == ("step", pytest.approx(1, abs=0.02))
+
+
 def test_a_tremor_does_not_hide_the_lag():
     own = episode(2, lag_s=0.4)
     for name, time in (("action", own.time), ("joints", own.time - 0.4)):

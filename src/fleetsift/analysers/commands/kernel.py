@@ -28,6 +28,8 @@ _RATE_HZ = 25.0
 """Faster recordings are averaged down to between this and twice this, so that speeds are not mostly noise."""
 _STALE_S = 0.105
 """The rows within this time of an end may be stale, and take no part in the fit."""
+_GAP_STEPS = 10
+"""A step between rows is a gap if it is this many times the mean step."""
 _FEWEST_FRAMES = 8
 _SAMPLED_ROWS = 500
 """At most this many rows give a column's mean and resting value."""
@@ -62,7 +64,7 @@ def measure(
         summary = summaries[number]
         rows = slice(summary.first, summary.stop)
         own_time, own_action, own_state = time[rows], action[rows], state[rows]
-        step_s = (own_time[-1] - own_time[0]) / (len(own_time) - 1)
+        step_s = _usual_step(own_time)
         if not step_s > 0:
             continue
         edge = int(min(_STALE_S / step_s + 1, (len(own_time) - 1) // 4))
@@ -85,6 +87,17 @@ def measure(
             _compare(own_time[edge::block], frames, columns, block, step_s, partners, pairs, summary, of_action[number])
             if summary.kind == TARGET and _is_copy(own_action[inner], own_state[inner], partners[0]):
                 summary.kind = COPY
+
+
+@compiled
+def _usual_step(time: Array) -> float:
+    """The mean time between rows, without the gaps. Unlike the median, it suits rows that arrive in bursts."""
+    total, count = time[-1] - time[0], len(time) - 1
+    longest = _GAP_STEPS * total / count
+    for row in range(1, len(time)):
+        if time[row] - time[row - 1] > longest:
+            total, count = total - (time[row] - time[row - 1]), count - 1
+    return float(total / count)
 
 
 @compiled
@@ -221,7 +234,7 @@ def _compare(
     _describe_others(states, columns, channels)
     settling = int(_SETTLING_S / frame_s + (max(lag, 0.0) if misfit < 0.05 else 0.0)) + 1
     summary.unled, stop = _unled_motion(commands, states, columns, is_rate and kind != NO_KIND, settling)
-    summary.unled_s = stop * frame_s + (_STALE_S if stop else 0.0)
+    summary.unled_s = time[stop] - time[0] + (_STALE_S if stop else 0.0)
     if summary.unled > 0.05 and stop > _FEWEST_FRAMES:
         # Commands that were cut short fit until they stop. Those of another motion do not.
         _, early_lag, early_misfit = _best_fit(time, signals[:, :stop], columns, frame_s, partners)

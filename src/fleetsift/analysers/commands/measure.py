@@ -168,6 +168,8 @@ def _partner(at: int, action: list[_Column], state: list[_Column]) -> tuple[int,
         if own.stem and len(named := [column for column, other in enumerate(state) if key(other) == key(own)]) == 1:
             return named[0], True
     commands, readings = ([at for at, each in enumerate(side) if each.role is own.role] for side in (action, state))
+    if own.of_arm and not readings:  # Commands for the tool, such as dx, may have the role of a joint's.
+        commands, readings = ([at for at, each in enumerate(side) if each.of_arm] for side in (action, state))
     return readings[commands.index(at)] if len(commands) == len(readings) else -1, False
 
 
