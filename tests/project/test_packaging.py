@@ -16,7 +16,7 @@ from tools import conda
 from tools.gateways import Embedded
 
 ROOT = Path(__file__).parents[2]
-KERNEL = "fleetsift/analysers/motion/kernel"
+KERNELS = ("fleetsift/analysers/motion/kernel", "fleetsift/analysers/commands")
 
 
 def wheel(folder):
@@ -35,9 +35,9 @@ def git_url(folder):
 def test_an_installed_copy_curates_and_serves(source, tmp_path):
     conda.uv("venv", "--python", sys.executable, venv := tmp_path / "venv")
     conda.uv("pip", "install", "--python", venv, "--constraint", ROOT / "requirements.lock", source(tmp_path / "dist"))
-    # The kernel is the same, so it need not be compiled again.
-    installed = next(venv.glob(f"lib/*/site-packages/{KERNEL}"))
-    shutil.copytree(ROOT / "src" / KERNEL / "__pycache__", installed / "__pycache__", dirs_exist_ok=True)
+    for kernel in KERNELS:  # They are the same, so they need not be compiled again.
+        installed = next(venv.glob(f"lib/*/site-packages/{kernel}"))
+        shutil.copytree(ROOT / "src" / kernel / "__pycache__", installed / "__pycache__", dirs_exist_ok=True)
 
     def fleetsift(*args):
         done = subprocess.run([venv / "bin/fleetsift", *args], cwd=tmp_path, capture_output=True)
