@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from benchmarks.policy.learners import EXECUTED, observe, origins
 from fleetsift_client.episode import Episode, Series
 
-FOLDER = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data")) / "ethz-so100"
+FOLDER = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data"), "ethz-so100").resolve()  # MuJoCo drops a ".."
 SCENE = FOLDER / "scene/so100_transfer_cube_obstacle_ee.xml"
 RATE_HZ = 10
 ROLLOUTS = 10
