@@ -82,7 +82,7 @@ class Preview:
             for kept, threshold in zip(self.kept(rows, bins, len(totals)).astype(int), self.thresholds, strict=True)
         ]
         axes = {
-            "xaxis": axis("← Better          Cost          Worse →", showgrid=False, zeroline=False),
+            "xaxis": axis("← Better          Cost          Worse →", showgrid=False, zeroline=False, tickformat=".2f"),
             "yaxis": axis("Episodes", range=[0, 1.15 * int(totals.max())]),
         }
         return chart(bars, 300, steps, barmode="stack", bargap=0.08, hovermode="x unified", **axes)
