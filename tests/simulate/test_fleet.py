@@ -173,3 +173,10 @@ def test_missed_grasps_and_no_others_are_rejected_as_such():
     reasons = {row["episode_id"]: row["reason"] for row in select(SCORER.table(episodes), Policy()).to_pylist()}
     missed = {episode.id for episode in episodes if episode.tags["defect"] == "missed_grasp"}
     assert missed and missed == {name for name, reason in reasons.items() if reason == "missed_grasp"}
+
+
+def test_a_filmed_run_that_fails_leaves_no_temporary_videos(fleetsift, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    (file := tmp_path / "file").touch()
+    fleetsift("simulate", "--cameras", 2, "--out", file / "recordings", ok=False, env={"TMPDIR": str(scratch)})
+    assert not list(scratch.iterdir())

@@ -11,7 +11,6 @@ import numpy as np
 
 from fleetsift.simulate.camera_faults import CAMERA_FAULTS, Clips, record
 from fleetsift.simulate.grasps import MISSED
-from fleetsift.util.streams import map_ahead
 from fleetsift_client.episode import JOINTS, Array, Episode
 from fleetsift_client.errors import FleetsiftError
 
@@ -19,7 +18,6 @@ CAMERAS = ("top", "wrist", "side")
 WIDTH, HEIGHT = 128, 96
 FPS = 30
 _LONGEST_S = 300
-_THREADS = 2
 _LINKS = np.array([26.0, 22.0, 16.0])
 """In pixels."""
 _MARGIN = 64
@@ -39,21 +37,14 @@ def film_fleet(
         raise FleetsiftError(f"cameras: {cameras} is outside 0 to {len(CAMERAS)}")
     if not 0 <= faults <= 1:
         raise FleetsiftError(f"camera faults: {faults} is outside 0 to 1")
-    takes = _with_faults(episodes, cameras, faults, seed)
-    yield from map_ahead(lambda take: film(take[0], folder, CAMERAS[:cameras], *take[1:]), takes, _THREADS)
-
-
-def _with_faults(
-    episodes: Iterable[Episode], cameras: int, faults: float, seed: int
-) -> Iterator[tuple[Episode, str, Episode | None]]:
-    """Each episode with the fault that it is to get, or "", and an earlier sound episode to take footage from."""
     random, kinds = np.random.default_rng(abs(seed)), cycle(k for k in CAMERA_FAULTS if cameras > 1 or k != "swapped")
     sound: Episode | None = None
     for episode in episodes:
         is_spoilt = random.random() < faults and sound is not None and not episode.tags.get("defect")
-        yield episode, next(kinds) if is_spoilt else "", sound
+        filmed = film(episode, folder, CAMERAS[:cameras], next(kinds) if is_spoilt else "", sound)
         if not (is_spoilt or episode.tags.get("defect")) and len(episode.time) >= len((sound or episode).time):
             sound = episode  # The longest, so that its footage would not merely be too short for another.
+        yield filmed
 
 
 def film(
