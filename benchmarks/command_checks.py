@@ -4,18 +4,17 @@ It needs the real recordings in FLEETSIFT_TEST_DATA. The checks were developed o
 in the first and third session, and from other seeds. This plants them in the rest. docs/commands.md has the results.
 """
 
-import os
 import time
 from collections import Counter
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 import fleetsift
+from benchmarks.samples import DATA
 from fleetsift.analysers.commands.analyser import Commands
 from fleetsift.analysers.motion.analyser import Motion
 from fleetsift.analysers.outcome.analyser import Outcome
@@ -27,7 +26,6 @@ from fleetsift.selection.index import make_index
 from fleetsift.simulate import simulate_fleet
 from fleetsift.simulate.commands import FAULTS, plant
 
-DATA = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data"))
 PLANTED_IN = ("cr5", "so101-pick", "piper", "g1-inspire", "lerobot-v21-bimanual", "ethz-so100/dataset")
 UNTOUCHED = {"lerobot-v3-so101": {}, "groot-gr1": {}, "gen3": {}, "lite6": {}, "isaaclab-indy7": {"rate": 30}}
 TRIALS, SESSION_TRIALS, SEED = 100, 12, 300

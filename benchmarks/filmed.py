@@ -2,13 +2,13 @@
 
 import os
 import sys
-from pathlib import Path
 
+from benchmarks.samples import DATA
 from benchmarks.timing import run
 from fleetsift_client.episode import Video
 from tools import peers
 
-CR5 = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data"), "cr5")
+CR5 = DATA / "cr5"
 """Twenty real episodes with one camera, in 640x480 AV1."""
 
 _DECODING = """

@@ -1,11 +1,14 @@
-"""Simulated Panda reaches that are quick to make in bulk."""
+"""The benchmarks' inputs: the folder of real recordings, and simulated Panda reaches that are quick to make in bulk."""
 
+import os
 import uuid
+from pathlib import Path
 
 import numpy as np
 
 from fleetsift_client.episode import Episode, Series
 
+DATA = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data")).resolve()  # MuJoCo drops a leading ".."
 JOINTS = tuple(f"panda_joint{number}" for number in range(1, 8))
 RATE = 30
 _HOME = np.array([0, -0.4, 0, -2.2, 0, 1.8, 0.8])

@@ -3,19 +3,18 @@
 The demonstrations and the scene are in the folder `ethz-so100` of the real recordings (FLEETSIFT_TEST_DATA).
 """
 
-import os
 from dataclasses import replace
 from functools import cache
-from pathlib import Path
 
 import mujoco
 import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.policy.learners import EXECUTED, observe, origins
+from benchmarks.samples import DATA
 from fleetsift_client.episode import Episode, Series
 
-FOLDER = Path(os.environ.get("FLEETSIFT_TEST_DATA", "../shared/data"), "ethz-so100").resolve()  # MuJoCo drops a ".."
+FOLDER = DATA / "ethz-so100"
 SCENE = FOLDER / "scene/so100_transfer_cube_obstacle_ee.xml"
 RATE_HZ = 10
 ROLLOUTS = 10
